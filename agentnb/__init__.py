@@ -1,0 +1,59 @@
+"""A coding agent for free notebooks and small models. A command decides when it is done.
+
+The names in `__all__` and the events in `agentnb.events` are the whole public API.
+Each loads on first use, so importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from agentnb.agent import Result
+    from agentnb.api import Agent, chat
+    from agentnb.errors import AgentError
+    from agentnb.host.boot import boot
+    from agentnb.host.share import share
+    from agentnb.loop.injection import inject
+    from agentnb.models.scripted import ScriptedModel
+    from agentnb.tools.registry import register_tool
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Result",
+    "ScriptedModel",
+    "boot",
+    "chat",
+    "inject",
+    "register_tool",
+    "share",
+]
+
+_HOMES = {
+    "Agent": "api",
+    "AgentError": "errors",
+    "Result": "agent",
+    "ScriptedModel": "models.scripted",
+    "boot": "host.boot",
+    "chat": "api",
+    "inject": "loop.injection",
+    "register_tool": "tools.registry",
+    "share": "host.share",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'agentnb' has no attribute {name!r}")
+    return getattr(import_module(f"agentnb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """`%load_ext agentnb` gives `%%agent`; so does creating an Agent in a notebook."""
+    import_module("agentnb.ui.magic").register(shell)

@@ -1,0 +1,338 @@
+"""The typed events: the vocabulary that every part shares.
+
+A run is a list of `Stored` events. The prompt, the ceilings, every view and `resume` read that
+list and nothing else. `Live` events go to views only.
+"""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT = 1
+
+Mode = Literal["read-only", "ask", "auto"]
+Outcome = Literal["verified", "answered", "stopped", "waiting", "error"]
+Piece = Literal["goal", "state", "action", "verification", "stop"]
+Ceiling = Literal["steps", "time", "tokens", "no progress", "repeats"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Goal(Record):
+    """What decides "done". A check that is a Python function is stored by name."""
+
+    check: str | None = None
+    check_is_function: bool = False
+    expect: str | None = None
+    guard: str | None = None
+    freeze: tuple[str, ...] = ()
+    unfreeze: tuple[str, ...] = ()
+
+
+class Limits(Record):
+    """The five ceilings. Each `Started` or `Resumed` with a fresh allowance counts from zero."""
+
+    steps: int = 40
+    seconds: float = 1800
+    tokens: int = 400_000
+    stalls: int = 12
+    repeats: int = 4
+
+
+class Call(Record):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class Message(Record):
+    """One message of a prompt, in no provider's shape."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    thinking: str = ""
+    calls: tuple[Call, ...] = ()
+    answers: Call | None = None  # Of a tool message: the call whose result it is.
+
+
+class ToolSpec(Record):
+    """A tool as a model sees it. `parameters` is a flat JSON schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Turn(Record):
+    """An earlier run of the same conversation, in brief."""
+
+    run: str
+    prompt: str
+    answer: str
+    outcome: Outcome
+
+
+class Tally(Record):
+    """What a known test runner reported."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    failing: tuple[str, ...] = ()
+    complete: bool = True  # False if some tests could not even be collected.
+    source: Literal["report", "output"] = "output"
+
+
+class BaseEvent(Record):
+    step: int = 0  # 0 is everything before the first request.
+    at: float = Field(default_factory=time.time)
+
+
+class Allowance(BaseEvent):
+    """The terms that a run goes on under."""
+
+    goal: Goal
+    limits: Limits
+    workspace: str
+    model: str
+    mode: Mode
+    sandbox: str
+    web: bool = False
+
+
+class Started(Allowance):
+    type: Literal["started"] = "started"
+    format: int = FORMAT
+    run: str
+    prompt: str
+    earlier: tuple[Turn, ...] = ()
+
+
+class Resumed(Allowance):
+    type: Literal["resumed"] = "resumed"
+    fresh: bool = True  # False after an approval: the ceilings count on.
+
+
+class Frozen(BaseEvent):
+    """The files that the model may not change, each with its SHA-256."""
+
+    type: Literal["frozen"] = "frozen"
+    files: dict[str, str]
+
+
+class Context(BaseEvent):
+    """What code fetched for the model at the opening of an attempt."""
+
+    type: Literal["context"] = "context"
+    text: str
+
+
+class UserMessage(BaseEvent):
+    """Typed during the run; it steers the next step."""
+
+    type: Literal["user_message"] = "user_message"
+    text: str
+
+
+class Request(BaseEvent):
+    """Opens a step. The prompt was the first `kept` messages of the last one, then `added`."""
+
+    type: Literal["request"] = "request"
+    model: str
+    kept: int
+    added: tuple[Message, ...]
+    tools: tuple[str, ...] = ()
+    temperature: float | None = None
+
+
+class Usage(Record):
+    tokens_in: int = 0
+    tokens_out: int = 0
+    prefill_seconds: float = 0
+    generation_seconds: float = 0
+
+
+class Reply(BaseEvent):
+    type: Literal["reply"] = "reply"
+    text: str
+    thinking: str = ""
+    usage: Usage = Usage()
+    seconds: float = 0
+    cut_off: bool = False
+
+
+class ToolCall(BaseEvent, Call):
+    """All calls of a reply are written before any of them runs."""
+
+    type: Literal["tool_call"] = "tool_call"
+    origin: Literal["native", "text", "fence"] = "native"
+
+
+class ApprovalNeeded(BaseEvent):
+    type: Literal["approval_needed"] = "approval_needed"
+    id: str
+    name: str
+    reason: str
+    preview: str  # The exact command or diff.
+    kind: str  # What "always" would cover; empty if it is not on offer.
+
+
+class Decision(BaseEvent):
+    type: Literal["decision"] = "decision"
+    id: str
+    approved: bool
+    always: str = ""  # The kind that is approved from now on.
+    reason: str = ""
+
+
+class ToolStarted(BaseEvent):
+    """If no result follows, the call's outcome is unknown and it is not run again."""
+
+    type: Literal["tool_started"] = "tool_started"
+    id: str
+    name: str
+
+
+class ToolResult(BaseEvent):
+    type: Literal["tool_result"] = "tool_result"
+    id: str
+    name: str
+    ok: bool
+    output: str
+    images: tuple[str, ...] = ()  # PNG, in base64.
+    from_web: bool = False
+
+
+class Checkpoint(BaseEvent):
+    """The workspace as a commit in the shadow repository, and what changed since the last one."""
+
+    type: Literal["checkpoint"] = "checkpoint"
+    commit: str
+    by: Literal["user", "agent", "undo"]  # "user": as found at a start, a resume or an undo.
+    files: tuple[str, ...] = ()
+    diff: str = ""
+
+
+class Check(BaseEvent):
+    """One verification. A "baseline" shows which tests failed before the run changed anything."""
+
+    type: Literal["check"] = "check"
+    role: Literal["goal", "guard", "baseline"] = "goal"
+    command: str
+    passed: bool
+    exit_code: int
+    output: str
+    failure: str = ""  # The output trimmed to what a model needs.
+    objection: str = ""  # Why exit code 0 was no pass.
+    tally: Tally | None = None
+    commit: str = ""
+    seconds: float = 0
+
+
+class Nudge(BaseEvent):
+    """What the harness tells the model."""
+
+    type: Literal["nudge"] = "nudge"
+    text: str
+
+
+class StartedOver(BaseEvent):
+    """A fresh conversation opens, on the files of `commit`."""
+
+    type: Literal["started_over"] = "started_over"
+    attempt: int
+    commit: str
+    reason: str
+
+
+class Compacted(BaseEvent):
+    """In later prompts, steps before `masked` lose their output; before `summarised`, all."""
+
+    type: Literal["compacted"] = "compacted"
+    masked: int
+    summarised: int = 0
+    summary: str = ""
+
+
+class Notice(BaseEvent):
+    """What the harness tells the user."""
+
+    type: Literal["notice"] = "notice"
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class Undone(BaseEvent):
+    type: Literal["undone"] = "undone"
+    to_step: int
+    before: str
+    after: str
+    files: tuple[str, ...]
+    redo: bool = False  # It took back an undo.
+
+
+class Finished(BaseEvent):
+    type: Literal["finished"] = "finished"
+    run: str
+    outcome: Outcome
+    reason: str
+    piece: Piece | None = None  # Which of the five pieces failed.
+    ceiling: Ceiling | None = None
+    interrupted: bool = False
+    last_check: str = ""
+    diff: str = ""  # All that the run changed.
+    next_command: str = ""
+
+
+class Delta(BaseEvent):
+    """A piece of the reply being written."""
+
+    type: Literal["delta"] = "delta"
+    text: str
+    thinking: bool = False
+
+
+class Countdown(BaseEvent):
+    """Sent about once a second while a provider makes the run wait."""
+
+    type: Literal["countdown"] = "countdown"
+    seconds: float
+    reason: str
+
+
+class Saved(BaseEvent):
+    """Whether the store holds all of the run so far. If not, `detail` says why."""
+
+    type: Literal["saved"] = "saved"
+    ok: bool
+    detail: str
+
+
+Stored = Annotated[
+    Started
+    | Resumed
+    | Frozen
+    | Context
+    | UserMessage
+    | Request
+    | Reply
+    | ToolCall
+    | ApprovalNeeded
+    | Decision
+    | ToolStarted
+    | ToolResult
+    | Checkpoint
+    | Check
+    | Nudge
+    | StartedOver
+    | Compacted
+    | Notice
+    | Undone
+    | Finished,
+    Field(discriminator="type"),
+]
+Live = Delta | Countdown | Saved
+Event = Stored | Live

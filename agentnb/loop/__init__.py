@@ -1,0 +1,1 @@
+"""The cycle: goal, state, action, verification, stop."""

@@ -1,0 +1,77 @@
+"""What the loop asks of a model."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from agentnb.errors import AgentError
+from agentnb.events import Call, Countdown, Delta, Message, Notice, ToolSpec, Usage
+from agentnb.halt import Halt
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that differs between models, as data."""
+
+    name: str
+    dialect: Literal["native", "text"] = "native"
+    context_tokens: int = 8192  # The prompt, its tools and the reply must fit this together.
+    reply_tokens: int = 2048
+    thinking_tokens: int = 1024
+    temperature: float = 0.2
+    resend_thinking: bool = False
+    can_continue: bool = False  # It goes on from a reply that was started for it.
+    focused: bool = False  # Too small to steer itself: it is shown one place and asked for code.
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]  # If the last is the assistant's, the model continues it.
+    tools: tuple[ToolSpec, ...] = ()  # Empty in the text dialect.
+    temperature: float = 0.2
+    reply_tokens: int = 2048
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    thinking: str = ""
+    calls: tuple[Call, ...] = ()  # Native ones only; the loop rescues those written as text.
+    usage: Usage = Usage()  # noqa: RUF009 (it is frozen)
+    cut_off: bool = False  # By the output cap, or for only repeating itself.
+
+
+Stream = Generator[Delta | Countdown | Notice, None, Completion]
+
+
+class Model(Protocol):
+    def profile(self) -> Profile:
+        """Of the engine that takes the next request. Quick after the first call."""
+
+    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+        """Raises `Halted` soon after `halt` is due. Closing the generator ends the request."""
+
+
+class ModelError(AgentError):
+    """The engine failed, and asking again now will not help."""
+
+
+class TooLarge(ModelError):
+    """The prompt has to shrink, to about `ratio` of its size."""
+
+    def __init__(self, message: str, ratio: float = 0.7) -> None:
+        super().__init__(message)
+        self.ratio = ratio
+
+
+class Slip(ModelError):
+    """The server could not parse what the model wrote. `text` is what it wrote, if known."""
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
+
+
+class Switched(ModelError):
+    """Another engine takes over: build the prompt again, for the new `profile()`."""

@@ -1,0 +1,236 @@
+"""One typed Settings: argument > environment > notebook secret > .env > saved connection > default.
+
+Notebook secrets arrive through the environment: only the kernel can read them, and commands
+started from it need them too.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+import platformdirs
+from dotenv import dotenv_values
+from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator
+
+from agentnb.errors import AgentError
+from agentnb.events import Limits, Mode, Record
+
+Provider = Literal["ollama", "groq", "openai"]
+SandboxName = Literal["auto", "none", "bubblewrap", "landlock", "docker", "podman"]
+
+LOCAL_OLLAMA = "http://127.0.0.1:11434"
+_UNPREFIXED = {
+    "provider": "LLM_PROVIDER",
+    "groq_api_key": "GROQ_API_KEY",
+    "groq_model": "GROQ_MODEL",
+    "groq_base_url": "GROQ_BASE_URL",
+    "ollama_host": "OLLAMA_HOST",
+    "ollama_model": "OLLAMA_MODEL",
+}
+
+
+def folder(kind: Literal["config", "state", "cache"]) -> Path:
+    """Where agentnb keeps things. AGENTNB_HOME moves all three; AGENTNB_CACHE only the cache."""
+    if kind == "cache" and (cache := os.environ.get("AGENTNB_CACHE")):
+        return Path(cache).expanduser().absolute()
+    if home := os.environ.get("AGENTNB_HOME"):
+        return Path(home).expanduser().absolute() / kind
+    path: Path = getattr(platformdirs.PlatformDirs("agentnb", appauthor=False), f"user_{kind}_path")
+    return path
+
+
+def ollama_name(model: str) -> str:
+    """The name under which Ollama holds a model, given as a tag or as `hf:OWNER/NAME`."""
+    if not model.lower().startswith("hf:"):
+        return model
+    return re.sub(r"[^a-z0-9._]+", "-", model.lower())
+
+
+def split_link(link: str) -> tuple[str, str | None]:
+    """A server's URL and its key, from `host`, `host:port`, `URL#KEY` or `https://:KEY@host`."""
+    link = link.strip()
+    has_scheme = "://" in link
+    try:
+        parts = urlsplit(link if has_scheme else f"http://{link}")
+        port = parts.port or (None if has_scheme else 11434)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.netloc or " " in parts.netloc:
+        raise AgentError("That is not a server address. Give one like http://127.0.0.1:11434.")
+    # A server listens on 0.0.0.0; a client has to name a real address.
+    name = parts.hostname if parts.hostname not in (None, "0.0.0.0") else "127.0.0.1"
+    address = f"[{name}]" if ":" in str(name) else name
+    url = f"{parts.scheme}://{address}{f':{port}' if port else ''}{parts.path.rstrip('/')}"
+    return url, unquote(parts.fragment or parts.password or "") or None
+
+
+class Connection(Record):
+    """The Ollama that `boot` started or `connect` linked, whichever came last."""
+
+    format: int = 1
+    host: str
+    model: str
+    key: str | None = Field(default=None, repr=False)
+    context: int | None = None
+
+    def save(self) -> None:
+        path = folder("config") / "connection.json"
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.touch(mode=0o600)
+        draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        draft.replace(path)
+
+    @classmethod
+    def load(cls) -> "Connection | None":
+        path = folder("config") / "connection.json"
+        try:
+            saved = cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError):
+            raise AgentError(f"{path} is damaged. Delete it, then connect or boot again.") from None
+        if saved.format > 1:
+            raise AgentError(f"{path} is from a newer agentnb. Upgrade, or delete the file.")
+        return saved
+
+
+class Settings(Record):
+    """Each field is also a variable: AGENTNB_<FIELD>, but for the six in `_UNPREFIXED`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    workspace: Path = Path()
+    state: Path = Field(default_factory=lambda: folder("state"))
+    store: str | None = None
+
+    provider: tuple[Provider, ...] = ()
+    ollama_host: str = LOCAL_OLLAMA
+    ollama_model: str | None = None
+    key: SecretStr | None = None  # The gateway's.
+    context: int | None = Field(default=None, ge=1024)
+    groq_api_key: SecretStr | None = None
+    groq_model: str | None = None
+    groq_base_url: str | None = None
+    groq_tokens_per_minute: int = Field(default=8000, ge=1000)
+    openai_base_url: str | None = None
+    openai_api_key: SecretStr | None = None
+    openai_model: str | None = None
+
+    mode: Mode = "ask"
+    sandbox: SandboxName = "auto"
+    sandbox_image: str = "python:3.12-slim"
+    allow: tuple[str, ...] = ()  # Commands that need no approval, by their first words.
+    web: bool = False
+
+    max_steps: int = Field(default=Limits.model_fields["steps"].default, ge=1)
+    max_seconds: float = Field(default=Limits.model_fields["seconds"].default, gt=0, le=1e7)
+    max_tokens: int = Field(default=Limits.model_fields["tokens"].default, ge=1)
+    check_seconds: float = Field(default=300, gt=0, le=1e7)
+
+    ollama_version: str | None = None
+    tunnel_token: SecretStr | None = None
+    tunnel_url: str | None = None
+
+    @field_validator("provider", "mode", "sandbox", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        if isinstance(value, list):
+            return [str(word).lower() for word in value]
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("provider", "allow", mode="before")
+    @classmethod
+    def _comma_list(cls, value: object) -> object:
+        if isinstance(value, str):
+            return [word.strip() for word in value.split(",") if word.strip()]
+        return value
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(steps=self.max_steps, seconds=self.max_seconds, tokens=self.max_tokens)
+
+    @classmethod
+    def load(cls, *, model: str | None = None, host: str | None = None, **given: Any) -> "Settings":
+        """Arguments that are None count as not given. `model` and `host` go to the first provider."""
+        given = {name: value for name, value in given.items() if value is not None}
+        workspace = Path(given.get("workspace", ".")).expanduser().resolve()
+        values = {
+            **_from_variables(_read_dotenv(Path.cwd() / ".env")),
+            **_from_variables(_read_dotenv(workspace / ".env")),
+            **_from_variables(os.environ),
+            **given,
+            "workspace": workspace,
+        }
+        saved = Connection.load()
+        chosen = cls._validated(values).provider or _default_providers(values, saved, host, model)
+        values["provider"] = chosen
+        if model:
+            values[f"{chosen[0]}_model"] = model
+        if host:
+            # In `groq,ollama`, a host can only mean the server that the user runs.
+            owner = next((name for name in chosen if name != "groq"), "groq")
+            values["ollama_host" if owner == "ollama" else f"{owner}_base_url"] = host
+        if "state" in values:
+            values["state"] = Path(values["state"]).expanduser().resolve()
+        return cls._validated(_with_connection(values, saved))
+
+    @classmethod
+    def _validated(cls, values: Mapping[str, Any]) -> "Settings":
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            raise AgentError(
+                f"{name.replace('_', '-')} ({variable_name(name)}) can't be {first['input']!r}. "
+                f"{first['msg'].replace('Input', 'It')}."
+            ) from None
+
+
+def variable_name(field: str) -> str:
+    return _UNPREFIXED.get(field, f"AGENTNB_{field.upper()}")
+
+
+def _read_dotenv(path: Path) -> Mapping[str, str | None]:
+    try:
+        return dotenv_values(path, encoding="utf-8-sig", interpolate=False)
+    except UnicodeDecodeError:
+        raise AgentError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise AgentError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def _from_variables(variables: Mapping[str, str | None]) -> dict[str, Any]:
+    found = {name.upper(): value.strip() for name, value in variables.items() if value}
+    return {
+        field: value
+        for field in Settings.model_fields
+        if (value := found.get(variable_name(field)))
+    }
+
+
+def _default_providers(
+    values: Mapping[str, Any], saved: Connection | None, host: str | None, model: str | None
+) -> tuple[Provider, ...]:
+    """Groq if its key is all there is; beside a model of the user's own, Groq is the fallback."""
+    if "groq_api_key" not in values:
+        return ("ollama",)
+    # Ollama's tags look like `name:size`; Groq's names have no colon.
+    has_ollama = saved or host or ":" in (model or "") or values.keys() & _OLLAMA_CHOSEN
+    return ("ollama", "groq") if has_ollama else ("groq",)
+
+
+_OLLAMA_CHOSEN = {"ollama_host", "ollama_model"}
+
+
+def _with_connection(values: dict[str, Any], saved: Connection | None) -> dict[str, Any]:
+    """Fill in the saved connection, whose key goes to its own host and to no other."""
+    url, key = split_link(values.get("ollama_host") or (saved.host if saved else LOCAL_OLLAMA))
+    values = {**values, "ollama_host": url, **({"key": key} if key else {})}
+    if saved and saved.host == url:
+        return {"ollama_model": saved.model, "key": saved.key, "context": saved.context, **values}
+    return values

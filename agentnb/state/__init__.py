@@ -1,0 +1,1 @@
+"""Journals, checkpoints, memory, and their mirror in a store."""

@@ -1,0 +1,23 @@
+"""Measuring and shortening text."""
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high: code runs to about 3.5 bytes a token. The server's own count has the last word."""
+    return len(text.encode(errors="replace")) * 2 // 7 + 1
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep both ends of a long text and say how much of the middle is gone."""
+    if len(text) <= limit:
+        return text
+    half = max(limit // 2, 1)
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    flat = " ".join(text.split())
+    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The agent's hands, and the rules they work under."""
