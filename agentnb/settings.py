@@ -155,7 +155,7 @@ class Settings(Record):
 
     @classmethod
     def load(cls, *, model: str | None = None, host: str | None = None, **given: Any) -> "Settings":
-        """Arguments that are None count as not given. `model` and `host` go to the first provider."""
+        """None counts as not given. `model` and `host` go to the first provider."""
         given = {name: value for name, value in given.items() if value is not None}
         workspace = Path(given.get("workspace", ".")).expanduser().resolve()
         values = {
