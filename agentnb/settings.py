@@ -134,6 +134,7 @@ class Settings(Record):
     ollama_version: str | None = None
     tunnel_token: SecretStr | None = None
     tunnel_url: str | None = None
+    heartbeat_seconds: float = Field(default=10, gt=0, le=100)  # The gateway's longest silence.
 
     @field_validator("provider", "mode", "sandbox", mode="before")
     @classmethod
