@@ -1,0 +1,88 @@
+"""Linking this machine to a model that runs on another."""
+
+import re
+import sys
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from agentnb.errors import AgentError
+from agentnb.host.remote import Listed, Remote, in_the_clear, is_local
+from agentnb.settings import Connection, Settings, folder, split_link
+
+_WRAPPING = " \t\r\n'\"`‘’“”<>\ufeff\u200b"
+_SMALLEST_CONTEXT = 1024
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def connect(link: str, *, warn: Callable[[str], None] = _warn) -> Connection:
+    """Check the link, find its model, and save both. A bad link leaves the saved one as it was."""
+    url, key = read_link(link)
+    remote = Remote(url, key)
+    if key and in_the_clear(url):
+        warn(f"The key goes to {remote.address} unencrypted (http): others on the way can read it.")
+    model = _choose(remote)
+    context = model.context_length or 0
+    connection = Connection(
+        host=url,
+        model=model.name,
+        key=key,
+        context=context if context >= _SMALLEST_CONTEXT else None,
+    )
+    try:
+        connection.save()
+    except OSError as error:
+        raise AgentError(
+            f"Can't save the link in {folder('config')}: {error.strerror}. "
+            "Set AGENTNB_HOME to a folder that you can write to."
+        ) from None
+    if variable := _overruled_by(connection):
+        warn(f"{variable} is set, in the environment or .env, and wins over this link. Unset it.")
+    return connection
+
+
+def read_link(pasted: str) -> tuple[str, str | None]:
+    """The URL and key in whatever was copied: the link, or the whole line that holds it."""
+    link = re.split(r"\bconnect\s", pasted, flags=re.IGNORECASE)[-1].strip(_WRAPPING)
+    if "#" not in link:
+        link = link.replace("%23", "#", 1)  # As chat programs rewrite it.
+    if "#" in link:
+        link = "".join(link.split())  # As a narrow window breaks it.
+    if not link or len(link.split()) > 1:
+        raise AgentError("That is not a link. Paste the whole line: agentnb connect 'URL#KEY'")
+    url, key = split_link(link)
+    # Browsers hide the scheme. A bare name with a key is a tunnel's, not a server on port 11434.
+    if key and "://" not in link and not is_local(url) and not urlsplit(f"//{link}").port:
+        url, key = split_link(f"https://{link}")
+    return re.sub(r"(?<!/)/(v1|api)$", "", url), key
+
+
+def _choose(remote: Remote) -> Listed:
+    """The loaded model; with none loaded, the newest that takes tools; else any that chats."""
+    for listing in (remote.loaded, remote.installed):
+        without_tools = None
+        for model in listing():
+            capabilities = remote.capabilities(model.name)
+            if "tools" in capabilities:
+                return model
+            if "completion" in capabilities:
+                without_tools = without_tools or model
+        if without_tools:
+            return without_tools
+    raise AgentError(
+        f"{remote.address} answers, but has no model to chat with. "
+        "Run agentnb.boot() or `ollama pull` there, then connect again."
+    )
+
+
+def _overruled_by(connection: Connection) -> str | None:
+    settings = Settings.load()
+    if "ollama" not in settings.provider:
+        return "LLM_PROVIDER"
+    if settings.ollama_host != connection.host:
+        return "OLLAMA_HOST"
+    if connection.key and settings.key and settings.key.get_secret_value() != connection.key:
+        return "AGENTNB_KEY"
+    return None if settings.ollama_model == connection.model else "OLLAMA_MODEL"

@@ -1,0 +1,204 @@
+"""Lending this machine's model to another: the gateway and the tunnel, kept open together."""
+
+import atexit
+import secrets
+import signal
+import threading
+import time
+from contextlib import ExitStack, suppress
+from urllib.parse import quote
+
+from agentnb.errors import AgentError
+from agentnb.halt import Halt, Halted
+from agentnb.host.gateway import Gateway
+from agentnb.host.platform import detect
+from agentnb.host.remote import Remote, is_sendable
+from agentnb.host.tunnel import Tunnel, named_url
+from agentnb.settings import Settings, split_link
+
+PORT = 11480  # Fixed, because a named tunnel's route is.
+WATCH_SECONDS = 1.0
+RETRY_SECONDS = (5, 15, 60, 300)  # Cloudflare limits how often a quick tunnel may be asked for.
+_SHORTEST_SAFE_KEY = 16
+
+_TERMS = {
+    "Colab": "Colab's terms restrict tunnels and remote use, above all on the free tier, and it "
+    "may end this runtime without warning: https://research.google.com/colaboratory/faq.html",
+    "Kaggle": "Kaggle's terms forbid using it as a server, and accounts have been banned for "
+    "tunnels: https://www.kaggle.com/aup",
+    "this machine": "A tunnel puts this model on the internet, behind a key. The terms of free "
+    "notebook services restrict tunnels; read them before you open one there.",
+}
+
+
+def share(*, host: str | None = None, port: int | None = None, tunnel: bool = True) -> "Share":
+    """Lend the model through a tunnel, and print the line that connects to it.
+
+    Returns once the link answers, and goes on serving while other cells run. Called again, it
+    prints the current line; with other arguments or settings, it replaces the link.
+
+    Args:
+        host: An Ollama that already runs. Without one, `boot()` provides it.
+        port: The gateway's port on this machine; 0 is any free one.
+        tunnel: False keeps the link on this machine.
+    """
+    wanted = (_for_ollama(Settings.load(), host), PORT if port is None else port, tunnel)
+    keepers = [thread for thread in threading.enumerate() if isinstance(thread, _Keeper)]
+    if keepers and keepers[0].share._wanted == wanted:
+        link = keepers[0].share
+    else:
+        for keeper in keepers:
+            keeper.share.close()
+        link = Share(*wanted)
+    link._announce()
+    _say("A saved notebook keeps this line, key and all. Clear this output before you share it.")
+    return link
+
+
+def serve(
+    settings: Settings, *, host: str | None = None, port: int | None = None, tunnel: bool = True
+) -> None:
+    """As `share`, but blocks. A request to terminate returns; Ctrl-C is raised, after closing."""
+
+    def terminate(*_: object) -> None:
+        raise Halted
+
+    with suppress(Halted), ExitStack() as stack:
+        for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
+            number = signal.Signals[name]
+            if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+                stack.callback(signal.signal, number, signal.signal(number, terminate))
+        with Share(_for_ollama(settings, host), PORT if port is None else port, tunnel) as link:
+            link._announce()
+            _say("Ctrl-C closes the link.")
+            link.wait()
+
+
+class Share:
+    """An open link. `url` changes when a quick tunnel has to be opened again; `key` stays."""
+
+    def __init__(self, settings: Settings, port: int, tunnel: bool) -> None:
+        self._wanted = (settings, port, tunnel)
+        self._halt = Halt()
+        self._public = tunnel
+        self._reopening = False
+        self.key = _key(settings, public=tunnel)
+        if tunnel:
+            named_url(settings)
+        with ExitStack() as unless_opened:
+            self._gateway = Gateway(
+                settings.ollama_host,
+                self.key,
+                port=port,
+                context=settings.context,
+                heartbeat=settings.heartbeat_seconds,
+            )
+            unless_opened.callback(self._gateway.close)
+            self._tunnel = Tunnel(self._gateway.port, settings, _say)
+            self._tunnel.close()  # One that a killed process left would lead to this port too.
+            self.url = self._gateway.url
+            if tunnel:
+                _say(f"{_TERMS[detect().name]}\nOpening the tunnel…")
+                self.url = self._tunnel.open(self._halt)
+            unless_opened.pop_all()
+        self._keeper = _Keeper(self)
+        self._keeper.start()
+        atexit.register(self.close)
+
+    @property
+    def link(self) -> str:
+        """`URL#KEY`, for `agentnb connect`."""
+        return f"{self.url}#{quote(self.key, safe='')}"
+
+    def wait(self) -> None:
+        """Block until the link is closed. An interrupt ends the wait, not the link."""
+        while not self._halt.stopped:
+            time.sleep(0.2)
+
+    def close(self) -> None:
+        """End the tunnel and the gateway. Ollama keeps running."""
+        self._halt.stop()
+        self._keeper.join()
+        atexit.unregister(self.close)
+
+    def __enter__(self) -> "Share":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return (
+            "<Share, closed>" if self._halt.stopped else f"<Share at {self.url}; close() ends it>"
+        )
+
+    def _announce(self) -> None:
+        if self._reopening:
+            _say("The tunnel is being opened again. Its new line follows when it answers.")
+            return
+        where = "on your own computer" if self._public else "on this machine"
+        _say(f"The model is ready. To use it, run this {where}:\n\nagentnb connect '{self.link}'\n")
+
+    def _keep_open(self) -> None:
+        with suppress(Halted), ExitStack() as at_the_end:
+            at_the_end.callback(self._gateway.close)
+            at_the_end.callback(self._tunnel.close)
+            while True:
+                self._halt.sleep(WATCH_SECONDS)
+                if self._public and self._tunnel.lost():
+                    self._reopen()
+
+    def _reopen(self) -> None:
+        self._reopening = True
+        _say("The tunnel ended. Opening it again…")
+        pauses = iter(RETRY_SECONDS)
+        while self._reopening:
+            try:
+                self.url = self._tunnel.open(self._halt)
+                self._reopening = False
+            except AgentError as error:
+                pause = next(pauses, RETRY_SECONDS[-1])
+                _say(f"{error} (Next try in {pause} s.)")
+                self._halt.sleep(pause)
+        self._announce()
+        _say("After that, `agentnb resume` goes on with a run that was cut off.")
+
+
+class _Keeper(threading.Thread):
+    """Runs for as long as its link is open, which is also how `share` finds that link again."""
+
+    def __init__(self, share: Share) -> None:
+        super().__init__(target=share._keep_open, daemon=True)
+        self.share = share
+
+
+def _for_ollama(settings: Settings, host: str | None) -> Settings:
+    """The settings for the Ollama to be served, which is running when this returns."""
+    if not host:
+        from agentnb.host.boot import boot
+
+        host = boot().host
+    url, key = split_link(host)
+    if key:
+        raise AgentError("That is a link, with a key. Give the address of Ollama itself.")
+    Remote(url).installed()
+    if url == settings.ollama_host:
+        return settings
+    # The key and the context size in hand may be those of a link to some other machine.
+    return Settings.load(workspace=settings.workspace, ollama_host=url)
+
+
+def _key(settings: Settings, *, public: bool) -> str:
+    if not settings.key:
+        return secrets.token_hex(20)
+    key = settings.key.get_secret_value()
+    if not is_sendable(key):
+        raise AgentError("AGENTNB_KEY can't hold spaces or accents. Change it, or unset it.")
+    if public and len(key) < _SHORTEST_SAFE_KEY:
+        _say("AGENTNB_KEY is short enough to guess. Unset it, and a strong key is made for you.")
+    return key
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # A closed pipe must not end the thread that keeps the link open.
+        print(text, flush=True)
