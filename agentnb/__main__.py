@@ -1,0 +1,3 @@
+from agentnb.ui.cli import main
+
+raise SystemExit(main())

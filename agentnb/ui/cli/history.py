@@ -1,0 +1,155 @@
+"""The commands that read, or take back, what earlier runs did. None of them needs a model."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from agentnb.errors import AgentError
+from agentnb.text import counted
+from agentnb.ui.cli.options import Json, Place, RunName, given
+from agentnb.ui.cli.output import JsonLines, remark, say
+
+if TYPE_CHECKING:
+    from agentnb.state.journal import Journal
+    from agentnb.state.project import Project
+
+
+def undo(
+    run: RunName = None,
+    *,
+    to: Annotated[
+        int | None, Option(metavar="STEP", min=0, help="Keep what was done up to this step.")
+    ] = None,
+    place: Place,
+    as_json: Json = False,
+) -> None:
+    """Take back a run's changes. Undo again to bring them back."""
+    from agentnb.ui.summaries import undone_in_words
+
+    project = _open(place)
+    undone = project.undo(run, to)
+    if as_json:
+        JsonLines()(undone)
+    else:
+        say(undone_in_words(undone))
+    _save(project)
+
+
+def diff(
+    run: RunName = None,
+    *,
+    step: Annotated[int | None, Option(metavar="N", min=1, help="Only this step.")] = None,
+    place: Place,
+) -> None:
+    """Show what a run, or one step of it, changed."""
+    from agentnb.ui.terminal.screen import Screen
+
+    if patch := _open(place).step_diff(run, step):
+        Screen().patch(patch)
+    else:
+        remark("No file changed.")
+
+
+def runs(place: Place, as_json: Json = False) -> None:
+    """List this workspace's runs, newest first."""
+    from agentnb.ui.summaries import runs_in_words
+
+    found = _open(place).runs()
+    if not as_json:
+        return say(runs_in_words(found))
+    for summary in found:
+        JsonLines().write("run", asdict(summary))
+    return None
+
+
+def log(
+    run: RunName = None,
+    *,
+    step: Annotated[int | None, Option(metavar="N", min=0, help="Only this step.")] = None,
+    place: Place,
+    as_json: Json = False,
+) -> None:
+    """Print a run in full: prompts, calls, results, checks and tokens."""
+    journal = _journal(place, run)
+    events = [event for event in journal.events if step in (None, event.step)]
+    if not events:
+        raise AgentError(f"Run {journal.run} has no step {step}.")
+    if as_json:
+        for event in events:
+            JsonLines().write(event.type, event.model_dump())
+    else:
+        from agentnb.ui.terminal.log import print_log
+        from agentnb.ui.terminal.screen import Screen
+
+        print_log(events, Screen())
+
+
+def report(
+    run: RunName = None,
+    *,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Default: agentnb-RUN.html, here."),
+    ] = None,
+    place: Place,
+) -> None:
+    """Write a run as one self-contained HTML page."""
+    from agentnb.ui.report import report_page
+
+    journal = _journal(place, run)
+    path = (output or Path()).expanduser()
+    if path.is_dir():
+        path /= f"agentnb-{journal.run}.html"
+    try:
+        path.write_text(report_page(journal.events), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise AgentError(f"Can't write {path}: {error.strerror}. Give another --output.") from None
+    say(str(path))
+
+
+def prune(
+    keep: Annotated[int, Option(metavar="N", min=0, help="How many of the newest runs stay.")],
+    place: Place,
+) -> None:
+    """Delete old runs and their checkpoints from this machine."""
+    say(f"Deleted {counted(len(_open(place).prune(keep)), 'run')}.")
+
+
+def memory(
+    action: Annotated[
+        str, Argument(metavar="[list|add|forget|search]", show_default=False)
+    ] = "list",
+    words: Annotated[list[str] | None, Argument(metavar="[TEXT]")] = None,
+    *,
+    preference: Annotated[
+        bool, Option("--preference", help="With add: tell the model in every run.")
+    ] = False,
+    place: Place,
+    as_json: Json = False,
+) -> None:
+    """List, add, forget or search what is remembered across runs."""
+    raise NotImplementedError
+
+
+def _open(place: Place) -> "Project":
+    from agentnb.settings import Settings
+    from agentnb.state.project import Project
+
+    project = Project(Settings.load(**given(place)))
+    for notice in project.restore():
+        remark(notice.text)
+    return project
+
+
+def _journal(place: Place, run: str | None) -> "Journal":
+    journal = _open(place).journal(run)
+    if journal.damage:
+        remark(journal.damage)
+    return journal
+
+
+def _save(project: "Project") -> None:
+    if saved := project.flush():
+        remark("saved" if saved.ok else f"not saved: {saved.detail}")

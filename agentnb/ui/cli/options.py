@@ -1,0 +1,142 @@
+"""The options, each written once for every command and for the magic."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from typer import Argument, Option
+
+from agentnb.errors import AgentError
+
+# Typer exports only this subclass, and whether the base is Click's or its own depends on the release.
+UsageError: Any = typer.BadParameter.__base__
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
+RunName = Annotated[
+    str | None, Argument(metavar="[RUN]", help="A run's name or its start. Default: the latest.")
+]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, show_default=False)
+
+
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="The model to use.")]
+Host = Annotated[str | None, Option("--host", metavar="URL", help="The model's server.")]
+
+
+class Terms(NamedTuple):
+    """What one run has to reach, and what it may spend: the keywords of `Agent.run`."""
+
+    check: Annotated[str | None, _option("CMD", "The goal: done means that CMD passes.")] = None
+    expect: Annotated[str | None, _option("TEXT", "Words that the check must print.")] = None
+    guard: Annotated[str | None, _option("CMD", "Must pass when the model has finished.")] = None
+    freeze: Annotated[list[str] | None, _option("GLOB", "Files the model may not change.")] = None
+    unfreeze: Annotated[list[str] | None, _option("GLOB", "Tests that it may change.")] = None
+    max_steps: Annotated[int | None, _option("N", "Stop after N steps.")] = None
+    max_seconds: Annotated[float | None, _option("N", "Stop after N seconds.")] = None
+    max_tokens: Annotated[int | None, _option("N", "Stop after N tokens.")] = None
+
+
+class Setup(NamedTuple):
+    """Which model works, and what it may do."""
+
+    provider: Annotated[
+        str | None, _option("NAME,...", "ollama, groq or openai; later ones are fallbacks.")
+    ] = None
+    model: Model = None
+    host: Host = None
+    mode: Annotated[
+        str | None, Option("--mode", metavar="MODE", help="read-only, ask (the default) or auto.")
+    ] = None
+    yes: Annotated[bool, Option("--yes", "-y", help="Never ask: --mode auto.")] = False
+    sandbox: Annotated[
+        str | None, _option("NAME", "auto, none, bubblewrap, landlock, docker or podman.")
+    ] = None
+    web: Annotated[bool, Option("--web", help="Let the model search and read the web.")] = False
+
+
+class Place(NamedTuple):
+    """Where the files and their history are."""
+
+    workspace: Annotated[Path | None, _option("DIR", "The project. Default: here.")] = None
+    state: Annotated[Path | None, _option("DIR", "Where journals and checkpoints go.")] = None
+    store: Annotated[
+        str | None, _option("WHERE", "A lasting copy: DIR, drive or kaggle:OWNER/NAME.")
+    ] = None
+
+
+GROUPS = (Terms, Setup, Place)
+
+
+def given(*groups: Terms | Setup | Place) -> dict[str, Any]:
+    """The options that the user gave, as keywords. The rest are left to the settings."""
+    values = {
+        name: value
+        for group in groups
+        for name, value in group._asdict().items()
+        if value is not None and value is not False and value != []
+    }
+    if values.pop("yes", False) and values.setdefault("mode", "auto").lower() != "auto":
+        raise AgentError(f"--yes means --mode auto, not --mode {values['mode']}. Give only one.")
+    return values
+
+
+def new_app(**settings: Any) -> typer.Typer:
+    """Plain help, because drawing it with rich would double the time it takes."""
+    return typer.Typer(
+        rich_markup_mode=None,
+        add_completion=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+        **settings,
+    )
+
+
+def spread(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Show Typer each field of a `Terms`, `Setup` or `Place` parameter as an option of its own."""
+    parameters: list[inspect.Parameter] = []
+    groups = {}
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.annotation in GROUPS:
+            groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    def command(**values: Any) -> Any:
+        for name, group in groups.items():
+            values[name] = group(*(values.pop(field) for field in group._fields))
+        return function(**values)
+
+    named = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in named}
+    command.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+    return command
+
+
+def invoke(command: Any, words: Sequence[str], name: str, **context: Any) -> Any:
+    """Parse the words and run a Typer command. A wrong call is an AgentError like any other."""
+    try:
+        with command.make_context(name, list(words), **context) as parsed:
+            return command.invoke(parsed)
+    except typer.Exit as done:
+        return done.exit_code
+    except UsageError as error:
+        message = " ".join(error.format_message().split())
+        stop = "" if message.endswith((".", "?", "?)")) else "."
+        path = error.ctx.command_path if error.ctx else name
+        raise AgentError(f"{message}{stop} See `{path.strip()} --help`.") from None
+
+
+def resembles(word: str, commands: Sequence[str]) -> str | None:
+    """The command that a single word is probably a slip for."""
+    word = word.lower()
+    if not word.isalpha():
+        return None
+    shuffled = [name for name in commands if sorted(name) == sorted(word)]
+    close = get_close_matches(word, commands, cutoff=0.75)
+    return next(iter(shuffled + close), None)

@@ -1,0 +1,130 @@
+"""The commands that set a model to work."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from agentnb.errors import AgentError
+from agentnb.ui.cli.options import Host, Json, Model, Place, RunName, Setup, Terms, given
+from agentnb.ui.cli.output import discard_output, json_lines
+
+if TYPE_CHECKING:
+    from agentnb.agent import Agent, Result
+    from agentnb.events import Event
+
+Watch = Callable[["Event"], None]
+
+
+def chat(terms: Terms, setup: Setup, place: Place) -> int:
+    """Talk to the agent. `agentnb` alone does the same."""
+    from agentnb.ui.terminal.chat import Chat
+
+    return Chat(_agent(setup, place), given(terms)).hold()
+
+
+def run(
+    context: typer.Context,
+    prompt: Annotated[str, Argument(metavar="PROMPT", help="What to do; - reads standard input.")],
+    terms: Terms,
+    setup: Setup,
+    place: Place,
+    as_json: Json = False,
+) -> int:
+    """Carry out one request; with --check, until a command passes."""
+    if context.args:
+        raise AgentError(
+            f"`{context.args[0]}` is a word too many. Put the prompt in quotes, and likewise a "
+            'check: agentnb run "fix the parser" --check "pytest -q"'
+        )
+    if prompt == "-":
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    agent = _agent(setup, place)
+    return _follow(agent, partial(agent.run, prompt, **given(terms)), as_json)
+
+
+def resume(
+    run: RunName = None,
+    *,
+    approve: Annotated[bool, Option("--approve", help="Allow the call that waits.")] = False,
+    always: Annotated[bool, Option("--always", help="Allow it, and its kind from now on.")] = False,
+    deny: Annotated[bool, Option("--deny", help="Refuse the call that waits.")] = False,
+    reason: Annotated[str, Option(metavar="TEXT", help="With --deny: tell the model why.")] = "",
+    terms: Terms,
+    setup: Setup,
+    place: Place,
+    as_json: Json = False,
+) -> int:
+    """Go on with a run that stopped, waits for approval or was killed."""
+    if deny and (approve or always):
+        raise AgentError("Give --approve or --deny, not both.")
+    if reason and not deny:
+        raise AgentError("--reason goes with --deny.")
+    decision = not deny if deny or approve or always else None
+    agent = _agent(setup, place)
+    go_on = partial(agent.resume, run, approve=decision, always=always, reason=reason)
+    return _follow(agent, partial(go_on, **given(terms)), as_json)
+
+
+def demo(
+    workspace: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the project goes. Default: a new folder.")
+    ] = None,
+    state: Annotated[
+        Path | None, Option(metavar="DIR", help="Where journals and checkpoints go.")
+    ] = None,
+    model: Model = None,
+    host: Host = None,
+    as_json: Json = False,
+) -> int:
+    """Boot a model here and watch it repair a small broken project."""
+    from agentnb.ui.demo import run_demo
+
+    with _view(as_json) as view:
+        return run_demo(workspace, model=model, host=host, state=state, watch=view).exit_code
+
+
+def _agent(setup: Setup, place: Place) -> "Agent":
+    from agentnb.agent import Agent
+
+    return Agent(**given(setup, place))
+
+
+def _follow(agent: "Agent", start: Callable[..., "Result"], as_json: bool) -> int:
+    """Show a run to its end. Approvals are put to the person at the terminal, if there is one."""
+    if not as_json and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        from agentnb.ui.terminal.approval import attend
+
+        return attend(agent, start).exit_code
+    with _view(as_json) as view:
+        return start(watch=_while_read(view, agent)).exit_code
+
+
+@contextmanager
+def _view(as_json: bool) -> Iterator[Watch]:
+    if as_json:
+        with json_lines() as lines:
+            yield lines
+    else:
+        from agentnb.ui.terminal import TerminalView
+
+        with TerminalView() as view:
+            yield view
+
+
+def _while_read(view: Watch, agent: "Agent") -> Watch:
+    """When the pipe's reader leaves, the run stops as it would for Ctrl-C, and can be resumed."""
+
+    def watch(event: "Event") -> None:
+        try:
+            view(event)
+        except BrokenPipeError:
+            discard_output()
+            agent.stop()
+
+    return watch

@@ -1,0 +1,60 @@
+"""Following a run with a person at the terminal, who can answer its approvals on the spot."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from agentnb.agent import Agent, Result
+from agentnb.events import ApprovalNeeded, Event, Finished
+from agentnb.text import counted
+from agentnb.ui.escapes import exact
+from agentnb.ui.terminal.view import TerminalView
+
+_LONG_PREVIEW = 10  # Lines. Past this its start may have scrolled away, so the question says so.
+
+
+def attend(agent: Agent, start: Callable[..., Result], *, in_chat: bool = False) -> Result:
+    """With no answer (Ctrl-C or Ctrl-D), the run goes on waiting and can be resumed."""
+    with TerminalView(in_chat=in_chat) as view:
+
+        def watch(event: Event) -> None:
+            if not (isinstance(event, Finished) and event.outcome == "waiting"):
+                view(event)
+
+        while (result := start(watch=watch)).outcome == "waiting":
+            events = agent.events(result.run)
+            asked = next(event for event in reversed(events) if isinstance(event, ApprovalNeeded))
+            try:
+                start = partial(agent.resume, result.run, **ask(asked))
+            except (EOFError, KeyboardInterrupt):
+                view(events[-1])
+                break
+        return result
+
+
+def ask(approval: ApprovalNeeded) -> dict[str, Any]:
+    """The person's decision, as keywords for `Agent.resume`. There is no default."""
+    lines = approval.preview.count("\n") + 1
+    subject = f"all {counted(lines, 'line')} above" if lines > _LONG_PREVIEW else "this"
+    always = f"[a]lways for {exact(approval.kind)}, " if approval.kind else ""
+    _drop_typeahead()
+    while True:
+        reply = input(f"Allow {subject}? [y]es, {always}[n]o and why: ")
+        word, _, rest = reply.strip().partition(" ")
+        word = word.lower().rstrip(",.:")
+        if word in ("y", "yes") and not rest:
+            return {"approve": True}
+        if word in ("a", "always") and always and not rest:
+            return {"approve": True, "always": True}
+        if word in ("n", "no"):
+            reason = rest or input("Why not? The model reads this (Enter to skip): ")
+            return {"approve": False, "reason": reason.strip()}
+
+
+def _drop_typeahead() -> None:
+    """What was typed before the preview appeared is no answer to it."""
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
