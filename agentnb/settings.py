@@ -22,6 +22,7 @@ Provider = Literal["ollama", "groq", "openai"]
 SandboxName = Literal["auto", "none", "bubblewrap", "landlock", "docker", "podman"]
 
 LOCAL_OLLAMA = "http://127.0.0.1:11434"
+OLLAMA_REGISTRY = "https://registry.ollama.ai"
 _UNPREFIXED = {
     "provider": "LLM_PROVIDER",
     "groq_api_key": "GROQ_API_KEY",
@@ -132,6 +133,8 @@ class Settings(Record):
     check_seconds: float = Field(default=300, gt=0, le=1e7)
 
     ollama_version: str | None = None
+    ollama_releases: str = "https://github.com/ollama/ollama/releases"  # Or a mirror.
+    ollama_registry: str = OLLAMA_REGISTRY
     tunnel_token: SecretStr | None = None
     tunnel_url: str | None = None
     heartbeat_seconds: float = Field(default=10, gt=0, le=100)  # The gateway's longest silence.
@@ -155,8 +158,18 @@ class Settings(Record):
         return Limits(steps=self.max_steps, seconds=self.max_seconds, tokens=self.max_tokens)
 
     @classmethod
-    def load(cls, *, model: str | None = None, host: str | None = None, **given: Any) -> "Settings":
-        """None counts as not given. `model` and `host` go to the first provider."""
+    def load(
+        cls,
+        *,
+        model: str | None = None,
+        host: str | None = None,
+        connected: bool = True,
+        **given: Any,
+    ) -> "Settings":
+        """None counts as not given. `model` and `host` go to the first provider.
+
+        With `connected=False` the saved connection plays no part.
+        """
         given = {name: value for name, value in given.items() if value is not None}
         workspace = Path(given.get("workspace", ".")).expanduser().resolve()
         values = {
@@ -166,7 +179,7 @@ class Settings(Record):
             **given,
             "workspace": workspace,
         }
-        saved = Connection.load()
+        saved = Connection.load() if connected else None
         chosen = cls._validated(values).provider or _default_providers(values, saved, host, model)
         values["provider"] = chosen
         if model:
