@@ -113,6 +113,7 @@ class Settings(Record):
     ollama_model: str | None = None
     key: SecretStr | None = None  # The gateway's.
     context: int | None = Field(default=None, ge=1024)
+    silence_seconds: float = Field(default=600, gt=0, le=1e6)  # Then a server has stalled.
     groq_api_key: SecretStr | None = None
     groq_model: str | None = None
     groq_base_url: str | None = None
