@@ -20,6 +20,7 @@ class Profile:
     thinking_tokens: int = 1024
     temperature: float = 0.2
     resend_thinking: bool = False
+    effort: str | None = None  # For a model whose thinking has levels, and no switch.
     can_continue: bool = False  # It goes on from a reply that was started for it.
     focused: bool = False  # Too small to steer itself: it is shown one place and asked for code.
 
@@ -75,3 +76,19 @@ class Slip(ModelError):
 
 class Switched(ModelError):
     """Another engine takes over: build the prompt again, for the new `profile()`."""
+
+
+class Outage(ModelError):
+    """The engine is out of reach. If `passing`, the same request may well work in a moment."""
+
+    def __init__(self, message: str, *, passing: bool = False) -> None:
+        super().__init__(message)
+        self.passing = passing
+
+
+class RateLimited(ModelError):
+    """The engine takes requests again in `seconds`."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds

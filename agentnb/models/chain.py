@@ -1,0 +1,153 @@
+"""Engines in order of preference, as one model. All retrying, waiting and falling back is here."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+
+from agentnb.events import Countdown, Notice
+from agentnb.halt import Halt
+from agentnb.models.protocol import (
+    Model,
+    ModelError,
+    Outage,
+    Profile,
+    Prompt,
+    RateLimited,
+    Slip,
+    Stream,
+    Switched,
+    TooLarge,
+)
+
+RETRY_SECONDS = (0.5, 2.0)  # Before each new try, after a fault that may pass.
+REST_SECONDS = 60  # After an outage, before the engine is preferred again; doubles each time.
+LONGEST_WAIT = 300  # For a rate limit, and also the longest rest.
+MAX_WAITS = 8  # For one engine's rate limit, with no reply in between.
+
+
+@dataclass
+class _Seat:
+    label: str
+    engine: Model
+    ready_at: float = -math.inf
+    trouble: ModelError | None = None  # Since the last reply from any engine.
+    waits: int = 0
+    rest: float = REST_SECONDS
+
+
+class Chain:
+    def __init__(
+        self, engines: Sequence[tuple[str, Model]], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._seats = [_Seat(label, engine) for label, engine in engines]
+        self._current = self._seats[0]
+        self._clock = clock
+        self._news: list[Notice] = []  # Held for `stream`, because `profile` can't yield.
+
+    def profile(self) -> Profile:
+        try:
+            return self._current.engine.profile()
+        except ModelError as error:
+            self._set_aside(self._current, error)
+            self._choose()
+            return self._current.engine.profile()
+
+    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+        built_for = self._current
+        while True:
+            self._choose()
+            while self._news:
+                yield self._news.pop(0)
+            if self._current is not built_for:
+                raise Switched(f"{self._current.label} takes over.")
+            yield from self._countdown(built_for, halt)
+            try:
+                completion = yield from self._with_retries(built_for, prompt, halt)
+            except (TooLarge, Slip, Switched):
+                raise
+            except ModelError as error:
+                self._set_aside(built_for, error)
+            else:
+                built_for.ready_at, built_for.rest = -math.inf, REST_SECONDS
+                self._forgive()
+                return completion
+
+    def _with_retries(self, seat: _Seat, prompt: Prompt, halt: Halt) -> Stream:
+        for pause in RETRY_SECONDS:
+            try:
+                return (yield from seat.engine.stream(prompt, halt))
+            except Outage as outage:
+                if not outage.passing:
+                    raise
+                yield Notice(text=f"{_what_happened(outage)}. Asking again.", level="warning")
+            halt.sleep(pause)
+        return (yield from seat.engine.stream(prompt, halt))
+
+    def _set_aside(self, seat: _Seat, error: ModelError) -> None:
+        if isinstance(error, RateLimited):
+            seat.waits += 1
+            seat.ready_at = self._clock() + error.seconds
+        elif isinstance(error, Outage) or seat is not self._seats[0]:
+            seat.ready_at = self._clock() + seat.rest
+            seat.rest = min(2 * seat.rest, LONGEST_WAIT)
+        else:
+            raise error  # A wrong name or key for the first choice is for the user to see.
+        seat.trouble = error
+
+    def _choose(self) -> None:
+        """Settle on the best engine that can say what it is."""
+        while (seat := self._best()) is not self._current:
+            try:
+                name = seat.engine.profile().name
+            except ModelError as error:
+                self._set_aside(seat, error)
+                continue
+            if trouble := self._current.trouble:
+                text = f"{_what_happened(trouble)}. Going on with {name} on {seat.label}."
+                self._news.append(Notice(text=text, level="warning"))
+            else:
+                self._news.append(Notice(text=f"Going back to {name} on {seat.label}."))
+            self._current = seat
+
+    def _best(self) -> _Seat:
+        """An engine in trouble is passed over until another has replied, so no two take turns."""
+        now = self._clock()
+        if untried := [seat for seat in self._seats if not seat.trouble]:
+            ready = [seat for seat in untried if seat.ready_at <= now]
+            return (ready or untried)[0]
+        limited = [
+            seat
+            for seat in self._seats
+            if isinstance(seat.trouble, RateLimited)
+            and seat.waits <= MAX_WAITS
+            and seat.ready_at - now <= LONGEST_WAIT
+        ]
+        if limited:
+            return min(limited, key=lambda seat: seat.ready_at)
+        reasons = " Also: ".join(_in_full(seat, now) for seat in self._seats)
+        self._forgive()  # So that a resumed run tries them all afresh.
+        for seat in self._seats:
+            seat.ready_at = -math.inf
+        raise ModelError(reasons) from None
+
+    def _forgive(self) -> None:
+        for seat in self._seats:
+            seat.trouble, seat.waits = None, 0
+
+    def _countdown(self, seat: _Seat, halt: Halt) -> Generator[Countdown, None, None]:
+        while isinstance(seat.trouble, RateLimited) and (left := seat.ready_at - self._clock()) > 0:
+            yield Countdown(seconds=left, reason=str(seat.trouble))
+            halt.sleep(min(left, 1))
+
+
+def _what_happened(error: ModelError) -> str:
+    """Without the last sentence, which tells the user what to do."""
+    return str(error).rsplit(". ", 1)[0].rstrip(".")
+
+
+def _in_full(seat: _Seat, now: float) -> str:
+    if not isinstance(seat.trouble, RateLimited):
+        return str(seat.trouble)
+    minutes = max(math.ceil((seat.ready_at - now) / 60), 1)
+    return f"{seat.trouble}. Go on with `agentnb resume` in {minutes} min, or with --provider."

@@ -1,0 +1,39 @@
+"""From settings to a model. A provider's code is imported only when it is chosen."""
+
+from importlib import import_module
+from typing import Protocol
+
+from agentnb.models.chain import Chain
+from agentnb.models.protocol import Model
+from agentnb.settings import Provider, Settings
+
+# Each provider's class, in the module of the provider's name, and what notices call it.
+PROVIDERS: dict[Provider, tuple[str, str]] = {
+    "ollama": ("Ollama", "Ollama"),
+    "groq": ("Groq", "Groq"),
+    "openai": ("OpenAICompatible", "the OpenAI-compatible server"),
+}
+
+
+class Engine(Model, Protocol):
+    def models(self) -> list[str]:
+        """The names that its server offers."""
+
+
+def open_model(settings: Settings) -> Model:
+    """Even one provider is a chain, which does the waiting and retrying. It asks nothing yet."""
+    return Chain([(PROVIDERS[name][1], _engine(name, settings)) for name in _chosen(settings)])
+
+
+def available_models(settings: Settings) -> list[str]:
+    """Of the first provider."""
+    return _engine(_chosen(settings)[0], settings).models()
+
+
+def _chosen(settings: Settings) -> list[Provider]:
+    return list(dict.fromkeys(settings.provider)) or ["ollama"]
+
+
+def _engine(name: Provider, settings: Settings) -> Engine:
+    engine: Engine = getattr(import_module(f"agentnb.models.{name}"), PROVIDERS[name][0])(settings)
+    return engine

@@ -1,0 +1,183 @@
+"""Groq, within the free plan's budget of tokens a minute."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import httpx
+
+from agentnb.halt import Halt
+from agentnb.models.completions import CHAT, Listing, read_reply, request_body
+from agentnb.models.draft import Draft
+from agentnb.models.profiles import fitted, profile_for
+from agentnb.models.protocol import (
+    ModelError,
+    Profile,
+    Prompt,
+    RateLimited,
+    Slip,
+    Stream,
+    TooLarge,
+)
+from agentnb.models.server import Server, fault_in, says_too_large, seconds_to_wait
+from agentnb.models.text_calls import rescue
+from agentnb.models.transport import Refused
+from agentnb.settings import Settings, split_link
+from agentnb.text import estimate_tokens
+
+ORIGIN = "https://api.groq.com"
+API = "/openai/v1"
+PREFERRED = ("openai/gpt-oss-120b", "openai/gpt-oss-20b")
+LONGEST_CONTEXT = 131072
+SHORTEST_REPLY = 256
+SILENCE_SECONDS = 60  # It has no model to load.
+
+_NOT_FOR_CHAT = re.compile(r"whisper|tts|orpheus|guard|compound")
+_LIMIT = re.compile(r"\((\w+)\): Limit ([1-9]\d{2,8}), Requested ([1-9]\d{0,8})")
+
+
+class GroqServer(Server):
+    def __init__(self, settings: Settings) -> None:
+        self._origin = split_link(settings.groq_base_url or ORIGIN)[0].removesuffix(API)
+        super().__init__(
+            "Groq",
+            self._origin + API,
+            settings.groq_api_key,
+            silence=min(settings.silence_seconds, SILENCE_SECONDS),
+            mend="Check the network, then go on with `agentnb resume`.",
+        )
+
+    def models(self) -> list[str]:
+        """Those that can chat, with the best for the free plan first."""
+        with self.explained():
+            names = {model.id for model in self.look_up(Listing, "/models").data}
+        others = sorted(name for name in names - {*PREFERRED} if not _NOT_FOR_CHAT.search(name))
+        return [name for name in PREFERRED if name in names] + others
+
+    def explain(self, refused: Refused) -> ModelError:
+        fault = fault_in(refused)
+        if fault.code in ("tool_use_failed", "output_parse_failed"):
+            return Slip(f"{self.quote(fault.message)}.", fault.failed_generation)
+        if refused.status == 401:
+            return ModelError("Groq refused GROQ_API_KEY. Make a key at console.groq.com/keys.")
+        if "Request too large" in fault.message or says_too_large(refused):
+            return TooLarge(f"{self.quote(fault.message)}.")
+        if refused.status == 429 or fault.code == "rate_limit_exceeded":
+            period = "daily" if "per day" in fault.message else "per-minute"
+            return RateLimited(f"Groq's {period} limit is reached", seconds_to_wait(refused))
+        return super().explain(refused)
+
+    @contextmanager
+    def _send(
+        self, client: httpx.Client, path: str, body: dict[str, Any] | None
+    ) -> Iterator[httpx.Response]:
+        import groq
+
+        if not self._key:
+            raise ModelError("Groq needs GROQ_API_KEY. Make a free key at console.groq.com/keys.")
+        # The client's own retries would sleep unseen, where the chain counts down or falls back.
+        api = groq.Groq(
+            api_key=self._key,
+            base_url=self._origin,
+            http_client=client,
+            timeout=client.timeout,
+            max_retries=0,
+        ).with_streaming_response
+        try:
+            with (
+                api.chat.completions.create(**body or {})
+                if path == CHAT
+                else api.models.list() as answer
+            ):
+                yield answer.http_response
+        except groq.APIStatusError as error:
+            retry_after = error.response.headers.get("retry-after", "")
+            raise Refused(error.status_code, error.response.text.strip(), retry_after) from None
+        except groq.APIConnectionError as error:
+            raise error.__cause__ or error from None
+
+
+class Groq:
+    """Groq counts a request as its prompt plus its output cap, so the budget is the context."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._server = GroqServer(settings)
+        self._name = settings.groq_model or PREFERRED[0]
+        self._budget = min(settings.groq_tokens_per_minute, LONGEST_CONTEXT)
+        self._longest_reply = LONGEST_CONTEXT
+        self._used_ids: set[str] = set()
+
+    def models(self) -> list[str]:
+        return self._server.models()
+
+    def profile(self) -> Profile:
+        profile = profile_for(self._name)
+        reply = min(profile.reply_tokens, self._longest_reply)
+        return fitted(replace(profile, reply_tokens=reply, resend_thinking=False), self._budget)
+
+    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+        try:
+            with self._server.explained():
+                while True:
+                    draft, body = Draft(prompt, self._used_ids), self._body(prompt)
+                    try:
+                        yield from read_reply(self._server, body, draft, halt)
+                        return draft.completion()
+                    except Refused as refused:
+                        self._learn_from(refused, body["max_completion_tokens"])
+        except Slip as slip:
+            if not (calls := rescue(slip.text, prompt.tools)):
+                raise
+            return replace(draft.completion(), calls=calls)
+
+    def _body(self, prompt: Prompt) -> dict[str, Any]:
+        profile = self.profile()
+        body = request_body(self._name, prompt, profile)
+        size = estimate_tokens(
+            json.dumps([body["messages"], body.get("tools")], ensure_ascii=False)
+        )
+        if self._budget - size < min(SHORTEST_REPLY, prompt.reply_tokens):
+            raise self._too_large(size)
+        cap = min(prompt.reply_tokens, self._longest_reply, self._budget - size)
+        effort = {"reasoning_effort": profile.effort} if profile.effort else {}
+        return {**body, **effort, "max_completion_tokens": cap}
+
+    def _learn_from(self, refused: Refused, cap: int) -> None:
+        """Keys differ in their limits. Raises, unless a lower output cap is all that it takes."""
+        fault = fault_in(refused)
+        if fault.code in ("model_not_found", "model_decommissioned"):
+            raise self._retired() from None
+        if not (told := _LIMIT.search(fault.message)):
+            raise refused
+        kind, limit, requested = told[1], int(told[2]), int(told[3])
+        if kind == "OTPM" and limit < cap:
+            self._longest_reply = limit
+            return
+        if kind == "ITPM":
+            self._budget = min(self._budget, limit)
+            raise self._too_large(requested) from None
+        if kind == "TPM":
+            self._budget = min(self._budget, limit)
+            raise self._too_large(requested - cap) from None
+        raise refused
+
+    def _too_large(self, prompt_tokens: int) -> TooLarge:
+        room = self._budget - self.profile().reply_tokens
+        return TooLarge(
+            f"The request is over Groq's {self._budget:,} tokens a minute. "
+            "Ask for less, or use --provider ollama.",
+            0.9 * room / max(prompt_tokens, room),
+        )
+
+    def _retired(self) -> ModelError:
+        current = list(PREFERRED)
+        with suppress(ModelError):
+            current = self.models() or current
+        instead = " or ".join([name for name in current if name != self._name][:2])
+        return ModelError(
+            f"Groq has retired {self._name}, or never had it. "
+            f"Set GROQ_MODEL or --model to {instead or 'a current model'}."
+        )

@@ -1,0 +1,177 @@
+"""A model server: how to reach it, and what to tell the user when that fails."""
+
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx
+from pydantic import SecretStr, ValidationError, model_validator
+
+from agentnb.events import Record
+from agentnb.halt import Halt, Halted
+from agentnb.models.protocol import ModelError, Outage, RateLimited
+from agentnb.models.transport import Garbled, Lines, Refused, Unfinished, request_lines
+from agentnb.text import one_line
+
+CONNECT_SECONDS = 10
+LOOKUP_SECONDS = 15
+DEFAULT_WAIT_SECONDS = 10
+
+_LOOPBACK = re.compile(r"127(\.\d+){3}|::1|(.+\.)?localhost")
+_PRIVATE = re.compile(r"( in organization)? ?`?\b(org[_-]|gsk_|sk-)[\w*-]+`?|[\x00-\x08\x0e-\x1f]")
+_TRY_AGAIN = re.compile(r"try again in ((?:\d{1,9}(?:\.\d+)?(?:ms|s|m|h))+)")
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_TOO_LARGE = re.compile(
+    r"exceed\w* the (available )?context|exceed_context_size|longer than the context"
+    r"|context[_ ]length[_ ]exceeded|maximum context length",
+    re.IGNORECASE,
+)
+
+Shaped = TypeVar("Shaped", bound="Shape")
+
+
+class Shape(Record):
+    """A part of a server's JSON. Servers differ in what they leave out, and null is left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None}
+        return value
+
+
+def parse(shape: type[Shaped], text: str) -> Shaped:
+    try:
+        return shape.model_validate_json(text)
+    except ValidationError as error:
+        if text.startswith("{") and "EOF while parsing" in error.errors()[0]["msg"]:
+            raise Unfinished from None
+        raise Garbled("a web page" if text.startswith("<") else "something else") from None
+
+
+class Fault(Shape):
+    message: str = ""
+    code: str | int = ""
+    status_code: int = 0
+    failed_generation: str = ""
+
+
+class _Failure(Shape):
+    error: Fault | str = ""
+    message: str = ""
+
+
+def fault_in(refused: Refused) -> Fault:
+    """The error in a body of any server's form. A page of HTML says nothing worth repeating."""
+    try:
+        failure = _Failure.model_validate_json(refused.body)
+    except ValidationError:
+        return Fault(message="" if refused.body.startswith("<") else refused.body)
+    if isinstance(failure.error, Fault):
+        return failure.error
+    return Fault(message=failure.error or failure.message)
+
+
+def says_too_large(refused: Refused) -> bool:
+    return refused.status == 413 or bool(_TOO_LARGE.search(refused.body))
+
+
+def seconds_to_wait(refused: Refused) -> float:
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", refused.retry_after):
+        return float(refused.retry_after)
+    if told := _TRY_AGAIN.search(refused.body):
+        parts = re.findall(r"([\d.]+)([a-z]+)", told[1])
+        return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+    return DEFAULT_WAIT_SECONDS
+
+
+class Server:
+    """`mend` is the sentence that follows any news of the server being out of reach."""
+
+    def __init__(
+        self, name: str, url: str, key: SecretStr | None, *, silence: float, mend: str
+    ) -> None:
+        self.name, self.url, self.mend = name, url, mend
+        self._key = key.get_secret_value().strip() if key else ""
+        self._silence = silence
+
+    def stream(self, path: str, body: dict[str, Any], halt: Halt) -> "closing[Lines]":
+        """The lines of the answer. Read them inside `explained`."""
+        return closing(self._lines(path, body, halt))
+
+    def look_up(self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None) -> Shaped:
+        """A question that needs no model, and so has a quick answer or none."""
+        try:
+            return parse(shape, "".join(self._lines(path, body, Halt(LOOKUP_SECONDS))))
+        except Halted:
+            raise self.outage(f"gave no answer in {LOOKUP_SECONDS} s") from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turns whatever can go wrong on the way into a ModelError of one line."""
+        try:
+            yield
+        except Refused as refused:
+            raise self.explain(refused) from None
+        except Garbled as garbled:
+            raise self.outage(f"answered with {garbled}, not a model's reply") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise self.outage(f"can't be reached ({self.quote(str(error))})") from None
+        except httpx.TimeoutException:
+            silent = f"sent nothing for {self._silence:g} s (AGENTNB_SILENCE_SECONDS)"
+            raise self.outage(silent) from None
+        except (Unfinished, httpx.HTTPError):
+            raise self.outage("broke off its reply", passing=True) from None
+
+    def explain(self, refused: Refused) -> ModelError:
+        """What a refusal means on any server."""
+        said = self.quote(fault_in(refused).message) or "no reason given"
+        if refused.status == 429:
+            return RateLimited(f"{self.name}'s rate limit is reached", seconds_to_wait(refused))
+        if refused.status in (200, 408, 498) or refused.status >= 500:
+            return self.outage(f"failed ({said})", passing=True)
+        return ModelError(f"{self.name} at {self.url} answered HTTP {refused.status}: {said}.")
+
+    def outage(self, what: str, *, passing: bool = False) -> Outage:
+        return Outage(f"{self.name} at {self.url} {what}. {self.mend}", passing=passing)
+
+    def quote(self, said: str) -> str:
+        """A server's words, fit for a journal: one line, with no key or organisation id."""
+        said = said.replace(self._key, "[key]") if self._key else said
+        return one_line(_PRIVATE.sub("", said[:2000]), 240).rstrip(".")
+
+    def _lines(self, path: str, body: dict[str, Any] | None, halt: Halt) -> Lines:
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ModelError(f"The key for {self.name} holds a stray character. Copy it again.")
+        return request_lines(self._new_client, lambda client: self._send(client, path, body), halt)
+
+    def _send(
+        self, client: httpx.Client, path: str, body: dict[str, Any] | None
+    ) -> AbstractContextManager[httpx.Response]:
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        return client.stream("POST" if body else "GET", self.url + path, json=body, headers=headers)
+
+    def _new_client(self) -> httpx.Client:
+        timeout = httpx.Timeout(self._silence, connect=CONNECT_SECONDS)
+        try:
+            # A proxy could never reach this machine's loopback.
+            return httpx.Client(timeout=timeout, verify=self._tls, trust_env=not is_local(self.url))
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            reason = self.quote(str(error))
+            raise ModelError(f"Check this machine's proxy and SSL variables: {reason}.") from None
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Loading the certificates takes longer than a local request, so plain HTTP gets none."""
+        if self.url.startswith("https:"):
+            return httpx.create_ssl_context()
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def is_local(url: str) -> bool:
+    return bool(_LOOPBACK.fullmatch(urlsplit(url).hostname or ""))
