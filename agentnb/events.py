@@ -272,6 +272,7 @@ class Undone(BaseEvent):
     after: str
     files: tuple[str, ...]
     redo: bool = False  # It took back an undo.
+    left_alone: tuple[str, ...] = ()  # Changed by the run, but not covered by its checkpoints.
 
 
 class Finished(BaseEvent):

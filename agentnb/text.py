@@ -1,5 +1,7 @@
 """Measuring and shortening text."""
 
+from collections.abc import Sequence
+
 
 def estimate_tokens(text: str) -> int:
     """Errs high: code runs to about 3.5 bytes a token. The server's own count has the last word."""
@@ -21,3 +23,9 @@ def one_line(text: str, limit: int = 100) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few of a list that may be long, on one line."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(one_line(name) for name in names[:limit]) + more

@@ -1,0 +1,216 @@
+"""Checkpoints: the workspace's exact bytes, in a repository that is not the user's."""
+
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import IO
+
+from agentnb.state import snapshot
+from agentnb.state.files import draft_beside, explained
+from agentnb.state.git import Git
+from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above
+from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, checked
+
+MAX_DIFF_BYTES = 100_000
+# File times can be this coarse, so a file this young may change again without showing it.
+_SETTLED_NS = 2 * 10**9
+
+Changes = Mapping[str, Entry | None]  # None deletes the file.
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, workspace: Path, private: Collection[Path] = ()) -> None:
+        self.git = Git(folder)
+        self.load = lru_cache(maxsize=16)(partial(snapshot.load, self.git))
+        self._root = workspace
+        self._scanner = Scanner(workspace, [folder, *private])
+        self._settled: dict[str, tuple[tuple[int, ...], Entry]] = {}
+        self._last, self._last_tree = Snapshot(), ""
+        self._tracked: set[str] = set()
+        self._skipped: frozenset[str] = frozenset()
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """What the last `take` found too big, too numerous, unreadable or an environment."""
+        return tuple(sorted(self._last.left_out))
+
+    def follow(self, commits: Sequence[str]) -> None:
+        """Go on from a run's checkpoints: a file that it has covered stays covered."""
+        ends = self.git.present(map(checked, {commits[0], commits[-1]})) if commits else []
+        self._tracked = {path for commit in ends for path in self.load(commit).files}
+        self._skipped = frozenset()
+        # Another process may have pruned the objects that these stand for.
+        self._settled, self._last = {}, Snapshot()
+
+    def take(self) -> str:
+        """The workspace as a commit. Equal states give equal commits, on any machine."""
+        with explained("take a checkpoint"), tempfile.TemporaryFile() as stream:
+            settled_before = time.time_ns() - _SETTLED_NS
+            found = self._scanner.scan(self._tracked, self._skipped)
+            files, settled = {}, {}
+            for path, status in found.files.items():
+                try:
+                    files[path] = self._entry(path, status, stream)
+                except FileNotFoundError:
+                    continue
+                except OSError:
+                    found.left_out.append(path)
+                    continue
+                if max(status.st_mtime_ns, status.st_ctime_ns) < settled_before:
+                    settled[path] = (_fingerprint(status), files[path])
+            new = Snapshot(files, frozenset(found.left_out))
+            if new != self._last or not self._last.commit:
+                commit, tree = snapshot.store(self.git, stream, new, self._last, self._last_tree)
+                self._last, self._last_tree = replace(new, commit=commit), tree
+        self._settled, self._skipped = settled, new.left_out
+        self._tracked.update(files)
+        return self._last.commit
+
+    def changed(self, old: str, new: str) -> tuple[str, ...]:
+        names = self._compare(old, new, "--name-only", "-z")
+        return tuple(os.fsdecode(name) for name in names.split(b"\0")[:-1])
+
+    def diff(self, old: str, new: str) -> str:
+        patch = self._compare(old, new, "--patch", limit=MAX_DIFF_BYTES)
+        if len(patch) == MAX_DIFF_BYTES:
+            patch = patch.rpartition(b"\n")[0] + b"\n[... the rest of the diff is left out ...]\n"
+        return patch.decode(errors="replace")
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        entry = self.load(commit).files.get(path)
+        return self.git.blobs([entry.blob])[entry.blob] if entry else None
+
+    def restore(self, commit: str, paths: Iterable[str] | None = None) -> None:
+        """Put back the files of `commit`, or just `paths`. What was left out stays as it is."""
+        target, now = self.load(commit), self.now()
+        knows = self.knowledge(target)
+        chosen = set(target.differences(now))
+        if paths is not None:
+            chosen.intersection_update(paths)
+        changes = {path: target.files.get(path) for path in chosen if knows(path)}
+        self.apply(self.possible(changes, now))
+
+    def now(self) -> Snapshot:
+        self.take()
+        return self._last
+
+    def knowledge(self, state: Snapshot) -> Callable[[str], bool]:
+        """Tells whether `state` can speak for a path: a file it did not see was not absent."""
+        own_rules = {
+            path.removesuffix(".gitignore"): entry.blob
+            for path, entry in state.files.items()
+            if path.rpartition("/")[2] == ".gitignore"
+        }
+        texts = self.git.blobs(set(own_rules.values()))
+
+        def knows(path: str) -> bool:
+            if path in state.files:
+                return True
+            rules, folder = self._scanner.rules, ""
+            for step in (*folders_above(path), path):
+                if folder in own_rules:
+                    rules = rules.extended(folder, texts[own_rules[folder]])
+                if step in state.left_out or rules.ignores(step):
+                    return False
+                folder = step
+            return True
+
+        return knows
+
+    def possible(self, changes: Changes, now: Snapshot) -> Changes:
+        """The changes that harm nothing but files of which `now` has a copy."""
+        deleted = {path for path, entry in changes.items() if not entry and path in now.files}
+
+        def is_free(path: str) -> bool:
+            for folder in folders_above(path):
+                name, above = folder[:-1], self._root / folder
+                if changes.get(name):
+                    return False
+                if name in deleted or not os.path.lexists(above):
+                    return True
+                if above.is_symlink() or not above.is_dir():
+                    return False
+            place = self._root / path
+            if place.is_symlink() or not place.is_dir():
+                return not os.path.lexists(place)
+            inside = (item for item in place.rglob("*") if item.is_symlink() or not item.is_dir())
+            return all(item.relative_to(self._root).as_posix() in deleted for item in inside)
+
+        with explained("look at the workspace"):
+            return {
+                path: entry
+                for path, entry in changes.items()
+                if path in now.files
+                or (entry and not self._scanner.is_off_limits(path) and is_free(path))
+            }
+
+    def apply(self, changes: Changes) -> None:
+        """Make changes that `possible` has passed. Deletions go first: they make room."""
+        contents = self.git.blobs({entry.blob for entry in changes.values() if entry})
+        with explained("put files back"):
+            for path, entry in sorted(changes.items(), key=lambda item: item[1] is not None):
+                # Where names ignore case, a link just written could stand for another's folder.
+                if not self._scanner.may_touch(path):
+                    continue
+                if entry:
+                    _write(self._root / path, entry.mode, contents[entry.blob])
+                else:
+                    self._delete(path)
+
+    def _delete(self, path: str) -> None:
+        (self._root / path).unlink(missing_ok=True)
+        with suppress(OSError):
+            for folder in reversed(list(folders_above(path))):
+                (self._root / folder).rmdir()
+
+    def _compare(self, old: str, new: str, *options: str, limit: int = -1) -> bytes:
+        if old == new:
+            return b""
+        return self.git.run("diff-tree", "-r", *options, checked(old), checked(new), limit=limit)
+
+    def _entry(self, path: str, status: os.stat_result, stream: IO[bytes]) -> Entry:
+        if (known := self._settled.get(path)) and known[0] == _fingerprint(status):
+            return known[1]
+        place = self._root / path
+        if stat.S_ISLNK(status.st_mode):
+            mode, data = LINK, os.fsencode(os.readlink(place))  # noqa: PTH115 (Path would tidy it)
+        else:
+            mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
+            with place.open("rb", buffering=0) as file:
+                data = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
+        entry = Entry(mode, snapshot.blob_id(data))
+        if entry != self._last.files.get(path):
+            snapshot.write_blob(stream, data)
+        return entry
+
+
+def _fingerprint(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
+
+
+def _write(place: Path, mode: str, data: bytes) -> None:
+    """Replace the file in one step. It keeps its permissions, apart from the right to execute."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if place.is_dir() and not place.is_symlink():
+        for folder, _, _ in os.walk(place, topdown=False):
+            Path(folder).rmdir()
+    draft = draft_beside(place)
+    try:
+        if mode == LINK:
+            draft.symlink_to(os.fsdecode(data.partition(b"\0")[0]))
+        else:
+            draft.write_bytes(data)
+            model = place if place.is_file() and not place.is_symlink() else draft
+            bits = stat.S_IMODE(model.stat().st_mode)
+            if (mode == EXECUTABLE) != bool(bits & stat.S_IXUSR):
+                bits = bits | (bits & 0o444) >> 2 if mode == EXECUTABLE else bits & ~0o111
+            draft.chmod(bits)
+        draft.replace(place)
+    finally:
+        draft.unlink(missing_ok=True)

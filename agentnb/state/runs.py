@@ -1,0 +1,113 @@
+"""The folder of journals, and a summary of each that is read only once."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from agentnb.errors import AgentError
+from agentnb.events import Checkpoint, Finished, Outcome, Record, Reply, Resumed, Started
+from agentnb.state.files import write_whole
+from agentnb.state.journal import RUN_ID, Journal, NewerFormatError, new_run_id
+from agentnb.text import clip, one_line
+
+
+class RunSummary(Record):
+    run: str
+    at: float
+    prompt: str
+    outcome: Outcome | None  # None while it runs, and after a kill.
+    steps: int
+    tokens: int
+    answer: str = ""
+    files: tuple[str, ...] = ()  # The first few that the agent changed.
+
+
+class _Cached(Record):
+    stamp: tuple[int, int]
+    summary: RunSummary
+
+
+class Runs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        paths = self._folder.glob("*.jsonl")
+        return sorted(p.stem for p in paths if re.fullmatch(RUN_ID, p.stem) and p.stat().st_size)
+
+    def path(self, run: str) -> Path:
+        return self._folder / f"{run}.jsonl"
+
+    def new(self) -> Journal:
+        return Journal(self.path(new_run_id(self.ids())))
+
+    def open(self, run: str | None) -> Journal:
+        """The latest run, or the one whose id starts with `run`."""
+        ids = self.ids()
+        if not ids:
+            raise AgentError(
+                "There is no run in this workspace yet. Start one, or name the workspace or the "
+                "store that holds it."
+            )
+        wanted = (run or ids[-1]).strip().lower()
+        matches = [wanted] if wanted in ids else [name for name in ids if name.startswith(wanted)]
+        if not matches:
+            raise AgentError(f"There is no run {one_line(wanted, 40)!r}. See `agentnb runs`.")
+        if len(matches) > 1:
+            raise AgentError(f"{wanted!r} could be {' or '.join(matches[-3:])}. Give more of it.")
+        return Journal(self.path(matches[0]))
+
+    def summaries(self) -> list[RunSummary]:
+        """Newest first."""
+        return [self._summary(run) for run in reversed(self.ids())]
+
+    def delete(self, run: str) -> None:
+        for path in self._folder.glob(f"{run}.*"):
+            path.unlink()
+
+    def _summary(self, run: str) -> RunSummary:
+        path = self.path(run)
+        status, cache = path.stat(), path.with_suffix(".summary")
+        stamp = (status.st_size, status.st_mtime_ns)
+        with suppress(OSError, ValueError):
+            if (cached := _Cached.model_validate_json(cache.read_bytes())).stamp == stamp:
+                return cached.summary
+        try:
+            summary = _summarise(Journal(path), status.st_mtime)
+        except NewerFormatError as error:
+            return RunSummary(
+                run=run, at=status.st_mtime, prompt=str(error), outcome=None, steps=0, tokens=0
+            )
+        with suppress(OSError, ValueError):
+            write_whole(cache, _Cached(stamp=stamp, summary=summary).model_dump_json().encode())
+        return summary
+
+
+def _summarise(journal: Journal, modified: float) -> RunSummary:
+    prompt, answer, tokens = journal.damage, "", 0
+    outcome: Outcome | None = None
+    files: dict[str, None] = {}
+    for event in journal.events:
+        match event:
+            case Started():
+                prompt = event.prompt
+            case Resumed():
+                outcome = None
+            case Reply():
+                answer = event.text or answer
+                tokens += event.usage.tokens_in + event.usage.tokens_out
+            case Checkpoint(by="agent"):
+                files.update(dict.fromkeys(event.files))
+            case Finished():
+                outcome = event.outcome
+    return RunSummary(
+        run=journal.run,
+        at=journal.events[0].at if journal.events else modified,
+        prompt=clip(prompt, 4000),
+        outcome=outcome,
+        steps=max((event.step for event in journal.events), default=0),
+        tokens=tokens,
+        answer=clip(answer, 2000),
+        files=tuple(files)[:20],
+    )

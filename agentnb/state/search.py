@@ -1,0 +1,92 @@
+"""Finding lines by their words, in any script, and days by their names."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from datetime import date, timedelta
+
+MAX_TERMS = 200
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul put no space between words or their endings.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
+)
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_FILLER = """a about an and are as at be by can did do does for from how i in is it me my of on or
+please that the this to was we were what when which who why with you
+as com da de do e el em en es la los na no o os para por que se um uma un una y
+au ce des du est et le les pour une das der die ein ist mit und was wir zu"""
+
+# Monday to Sunday, then today and yesterday.
+_DAY_NAMES = """\
+monday tuesday wednesday thursday friday saturday sunday today yesterday
+segunda terça quarta quinta sexta sábado domingo hoje ontem
+lunes martes miércoles jueves viernes sábado domingo hoy ayer
+lundi mardi mercredi jeudi vendredi samedi dimanche aujourd'hui hier
+montag dienstag mittwoch donnerstag freitag samstag sonntag heute gestern
+lunedì martedì mercoledì giovedì venerdì sabato domenica oggi ieri
+senin selasa rabu kamis jumat sabtu minggu hari-ini kemarin
+pazartesi salı çarşamba perşembe cuma cumartesi pazar bugün dün
+понедельник вторник среду четверг пятницу субботу воскресенье сегодня вчера
+الاثنين الثلاثاء الأربعاء الخميس الجمعة السبت الأحد اليوم أمس
+सोमवार मंगलवार बुधवार गुरुवार शुक्रवार शनिवार रविवार आज कल
+星期一 星期二 星期三 星期四 星期五 星期六 星期日 今天 昨天
+周一 周二 周三 周四 周五 周六 周日 今天 昨天
+月曜 火曜 水曜 木曜 金曜 土曜 日曜 今日 昨日
+월요일 화요일 수요일 목요일 금요일 토요일 일요일 오늘 어제"""
+
+
+def fold(text: str) -> str:
+    """The same for all spellings that differ in case, accents or width."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
+
+
+def terms(text: str) -> list[str]:
+    """Words; where a script has no spaces, each pair of neighbours and each Han character."""
+    letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in fold(text))
+    found = []
+    for word in _UNSPACED.sub(r" \1 ", "".join(letters)).split():
+        if _UNSPACED.match(word) and len(word) > 1:
+            found += [word[start : start + 2] for start in range(len(word) - 1)]
+            found += re.findall("[\u3400-\u9fff]", word)
+        else:
+            found.append(word)
+    return found
+
+
+def best_matches(query: str, texts: Sequence[str]) -> list[int]:
+    """Positions in `texts`, best first. The index is built anew, so it is never stale."""
+    import sqlite3
+
+    filler = set(_FILLER.split())
+    wanted = list(dict.fromkeys(term for term in terms(query) if term not in filler))
+    if not wanted or not texts:
+        return []
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute("CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize='porter ascii')")
+        index.executemany(
+            "INSERT INTO texts (rowid, terms) VALUES (?, ?)",
+            enumerate(" ".join(terms(text)) for text in texts),
+        )
+        # A term holds only letters and digits, and in quotes it is never an operator.
+        match = " OR ".join(f'"{term}"' for term in wanted[:MAX_TERMS])
+        rows = index.execute("SELECT rowid FROM texts(?) ORDER BY rank, rowid", [match])
+        return [position for (position,) in rows]
+
+
+def days_named(query: str, today: date) -> set[date]:
+    """The days that a query speaks of. A weekday is the last one, and also today if it fits."""
+    days = set()
+    for written in re.findall(r"\d{4}-\d\d-\d\d", query):
+        with suppress(ValueError):
+            days.add(date.fromisoformat(written))
+    spoken = set(terms(query))
+    for language in _DAY_NAMES.splitlines():
+        for place, name in enumerate(language.split()):
+            if spoken.issuperset(terms(name)):
+                weekday = (today.weekday() - place) % 7
+                ago = {place - 7} if place >= 7 else {weekday, weekday or 7}
+                days.update(today - timedelta(days=number) for number in ago)
+    return days

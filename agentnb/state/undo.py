@@ -1,0 +1,198 @@
+"""Taking back what a run did, and nothing that the user did."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentnb.errors import AgentError
+from agentnb.events import (
+    Check,
+    Checkpoint,
+    Finished,
+    Reply,
+    Request,
+    Stored,
+    ToolCall,
+    ToolResult,
+    ToolStarted,
+    Undone,
+)
+from agentnb.state.checkpoints import Changes, Checkpoints
+from agentnb.state.git import Git, GitError
+from agentnb.state.journal import Journal, commits_in
+from agentnb.state.snapshot import LINK, Entry, Snapshot
+from agentnb.text import counted, some
+
+
+@dataclass
+class Span:
+    """A change from one checkpoint to a later one that was not the user's."""
+
+    old: str
+    new: str
+    place: int  # Of its last checkpoint, in the journal.
+
+
+def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
+    """Go back to the end of step `to`. Without one: to the start, or to before the last undo."""
+    events = journal.events
+    if not (commits := commits_in(events)):
+        raise AgentError(f"Run {journal.run} changed nothing, so there is nothing to undo.")
+    last_step = _checked_step(journal, to)
+    now = checkpoints.now()
+
+    def checkpoint(old: str, new: str) -> Checkpoint:
+        files, diff = checkpoints.changed(old, new), checkpoints.diff(old, new)
+        return Checkpoint(step=last_step, commit=new, by="user", files=files, diff=diff)
+
+    found = checkpoint(commits[-1], now.commit)
+    previous = _standing_undo(events) if to is None else None
+    if previous:
+        spans = [Span(previous.before, previous.after, len(events))]
+    else:
+        spans = _joined(_spans([*events, found]), after=_end_of_step(events, to or 0))
+    changes, left = _plan(checkpoints, spans, now)
+    if not changes:
+        reason = f" No checkpoint covers {some(left)}." if left else ""
+        raise AgentError(f"There is nothing to undo in run {journal.run}.{reason}")
+
+    journal.append(found)
+    checkpoints.apply(changes)
+    made = checkpoint(now.commit, checkpoints.take()).model_copy(update={"by": "undo"})
+    journal.append(made)
+    redo = previous is not None and not previous.redo
+    undone = Undone(
+        step=last_step,
+        to_step=_step_before(events, previous) if previous else to or 0,
+        before=now.commit,
+        after=made.commit,
+        files=tuple(sorted(changes)),
+        redo=redo,
+        left_alone=tuple(left),
+    )
+    journal.append(undone)
+    return undone
+
+
+def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> str:
+    """What the agent changed in one step, or in the whole run."""
+    _checked_step(journal, step)
+    events = journal.events
+    spans = (
+        span
+        for span in _spans(events)
+        if isinstance(end := events[span.place], Checkpoint)
+        and end.by != "undo"
+        and step in (None, end.step)
+    )
+    return "".join(checkpoints.diff(span.old, span.new) for span in _joined(spans))
+
+
+def _checked_step(journal: Journal, step: int | None) -> int:
+    last = max((event.step for event in journal.events), default=0)
+    if step is not None and not 0 <= step <= last:
+        raise AgentError(f"Run {journal.run} has {counted(last, 'step')}. Choose 0 to {last}.")
+    return last
+
+
+def _standing_undo(events: Sequence[Stored]) -> Undone | None:
+    """The last undo, unless the agent has changed files since."""
+    for event in reversed(events):
+        if isinstance(event, Undone):
+            return event
+        if isinstance(event, Checkpoint) and event.by == "agent":
+            break
+    return None
+
+
+def _step_before(events: Sequence[Stored], undone: Undone) -> int:
+    """The step that the files stood at before `undone`."""
+    earlier = _standing_undo(events[: events.index(undone)])
+    return earlier.to_step if earlier else undone.step
+
+
+def _end_of_step(events: Sequence[Stored], step: int) -> int:
+    places = (
+        place
+        for place, event in enumerate(events)
+        if 0 < event.step <= step
+        and (
+            isinstance(event, Request | Reply | ToolCall | ToolResult)
+            or (isinstance(event, Checkpoint) and event.by == "agent")
+        )
+    )
+    return max(places, default=0)
+
+
+def _spans(events: Sequence[Stored]) -> Iterator[Span]:
+    last, tool_ran = "", False
+    for place, event in enumerate(events):
+        if isinstance(event, ToolStarted | Request | Check | Finished):
+            tool_ran = isinstance(event, ToolStarted)
+        elif isinstance(event, Checkpoint):
+            # After a kill, a tool's work first shows in a checkpoint of the files "as found".
+            if last and (event.by != "user" or tool_ran):
+                yield Span(last, event.commit, place)
+            last, tool_ran = event.commit, False
+
+
+def _joined(spans: Iterator[Span], after: int = 0) -> list[Span]:
+    """Spans that no edit of the user's parts are one."""
+    joined: list[Span] = []
+    for span in spans:
+        if span.place > after:
+            if joined and joined[-1].new == span.old:
+                span.old = joined.pop().old
+            joined.append(span)
+    return joined
+
+
+def _plan(checkpoints: Checkpoints, spans: list[Span], now: Snapshot) -> tuple[Changes, list[str]]:
+    """The changes that take back `spans`, and the files that no checkpoint can speak for."""
+    files: dict[str, Entry | None] = dict(now.files)
+    conflicts, left = set(), set()
+    for span in reversed(spans):
+        old, new = checkpoints.load(span.old), checkpoints.load(span.new)
+        old_knows = checkpoints.knowledge(old)
+        for path in old.differences(new):
+            if not old_knows(path) or path in now.left_out:
+                left.add(path)
+                continue
+            try:
+                versions = files.get(path), new.files.get(path), old.files.get(path)
+                files[path] = _merge(checkpoints.git, *versions)
+            except _ConflictError:
+                conflicts.add(path)
+    changes = {path: entry for path, entry in files.items() if entry != now.files.get(path)}
+    conflicts |= changes.keys() - checkpoints.possible(changes, now).keys()
+    if conflicts:
+        raise AgentError(
+            f"Nothing was undone: later changes to {some(sorted(conflicts))} conflict with it. "
+            "Take those changes back or move the files aside, then undo again."
+        )
+    return changes, sorted(left)
+
+
+class _ConflictError(Exception):
+    pass
+
+
+def _merge(git: Git, mine: Entry | None, base: Entry | None, goal: Entry | None) -> Entry | None:
+    """Make the change from `base` to `goal` in `mine`."""
+    if mine in (base, goal) or mine is None:
+        return goal
+    if not base or not goal or LINK in (mine.mode, base.mode, goal.mode):
+        raise _ConflictError
+    mode = goal.mode if mine.mode == base.mode else mine.mode
+    if base.blob in (mine.blob, goal.blob):
+        return Entry(mode, goal.blob if mine.blob == base.blob else mine.blob)
+    blobs = [mine.blob, base.blob, goal.blob]
+    with tempfile.TemporaryDirectory() as folder:
+        for blob, data in git.blobs(blobs).items():
+            Path(folder, blob).write_bytes(data)
+        try:
+            merged = git.run("merge-file", "--stdout", *(str(Path(folder, b)) for b in blobs))
+        except GitError:
+            raise _ConflictError from None
+    return Entry(mode, git.run("hash-object", "-w", "--stdin", feed=merged).decode().strip())
