@@ -1,0 +1,182 @@
+"""One block of a transcript as a card."""
+
+import json
+
+from agentnb import events as ev
+from agentnb.text import clip, counted, one_line
+from agentnb.ui.escapes import exact
+from agentnb.ui.render import markup
+from agentnb.ui.render.markup import escape, fold, tag
+from agentnb.ui.render.transcript import Block
+from agentnb.ui.render.words import ENDINGS, call_words, check_words, duration
+
+
+def card(block: Block) -> str:
+    opener = block.events[0]
+    body = "".join(_part(event, block) for event in block.events)
+    if isinstance(opener, ev.Finished):
+        return tag("section", f"ending {opener.outcome} {ENDINGS[opener.outcome].tone}", body)
+    if not isinstance(opener, ev.Request):
+        return tag("section", "aside", body)
+    check = block.last(ev.Check)
+    tone = "busy" if block.live else "" if not check else "good" if check.passed else "bad"
+    number = tag("div", f"number {tone}", str(opener.step), title=f"Step {opener.step}")
+    return tag("section", "step", number + tag("div", "body", body))
+
+
+def _part(event: ev.Stored, block: Block) -> str:
+    match event:
+        case ev.Started():
+            return _bubble(event.prompt)
+        case ev.UserMessage():
+            return _bubble(event.text)
+        case ev.Request() if not block.last(ev.Reply):
+            return _draft(block)
+        case ev.Reply():
+            return _reply(event, block)
+        case ev.ToolCall():
+            return _call(event, block)
+        case ev.Checkpoint(by="agent") if isinstance(block.events[0], ev.Request):
+            return markup.diff(event.diff)
+        case ev.Check():
+            return _check(event)
+        case ev.Finished():
+            return _ending(event, block)
+    return _remark(event)
+
+
+def _remark(event: ev.Stored) -> str:
+    """What the harness did or said, in a quiet voice."""
+    match event:
+        case ev.Context() if event.text:
+            return fold("quiet", "Context given to the model", markup.output(event.text))
+        case ev.Frozen() if event.files:
+            names = markup.output("\n".join(event.files))
+            return fold("quiet", f"{counted(len(event.files), 'file')} frozen", names)
+        case ev.Nudge():
+            return fold("quiet", "Told the model", markup.output(event.text))
+        case ev.Compacted():
+            summary = markup.output(event.summary)
+            return fold("quiet", "Shortened older steps to fit the model's context", summary)
+        case ev.Notice():
+            return notice(event.text, warning=event.level == "warning")
+        case ev.Resumed(fresh=True):
+            return _divider("Resumed")
+        case ev.StartedOver():
+            return _divider(f"Attempt {event.attempt}, in a fresh conversation", event.reason)
+        case ev.Undone():
+            place = f"step {event.to_step}" if event.to_step else "the start"
+            title = "Took the undo back" if event.redo else f"Undone to {place}"
+            return _divider(title, one_line(", ".join(event.files), 200) or "No file differed.")
+    return ""
+
+
+def notice(text: str, *, warning: bool = False) -> str:
+    return tag("p", "notice warn" if warning else "notice", escape(clip(text, 2000)), role="status")
+
+
+def _divider(title: str, detail: str = "") -> str:
+    return tag("div", "divider", title) + (detail and tag("p", "note centred", escape(detail)))
+
+
+def _bubble(text: str) -> str:
+    return tag("div", "bubble", escape(clip(text.strip(), markup.MAX_TEXT)))
+
+
+def _thinking(text: str, title: str) -> str:
+    if not text.strip():
+        return ""
+    return fold("quiet", title, tag("div", "thought", escape(clip(text.strip(), markup.MAX_TEXT))))
+
+
+def _draft(block: Block) -> str:
+    written = _thinking(block.draft_thinking, "Thinking") + markup.markdown(block.draft)
+    if not block.live:
+        return written + tag("p", "note", "This reply was not finished.")
+    return written + tag("div", "dots", "<i></i>" * 3, role="img", aria_label="Writing")
+
+
+def _reply(reply: ev.Reply, block: Block) -> str:
+    origins = {call.origin for call in block.all(ev.ToolCall)}
+    text = markup.markdown(reply.text)
+    if origins - {"native"}:
+        # The reply is itself the call, which the rows below show better.
+        text = fold("quiet", "The reply as written", markup.output(reply.text))
+    elif not text and not origins and not block.live:
+        text = tag("p", "note", "The model wrote nothing.")
+    cut = tag("p", "note", "The reply was cut off here.") if reply.cut_off else ""
+    return _thinking(reply.thinking, "Thinking") + text + cut
+
+
+def _call(call: ev.ToolCall, block: Block) -> str:
+    result = next((each for each in block.all(ev.ToolResult) if each.id == call.id), None)
+    tone, mark, state = _call_state(call, result, block)
+    verb, subject = call_words(call)
+    summary = (
+        tag("span", f"mark {tone}", mark)
+        + tag("span", "verb", f" {escape(verb)} ")
+        + tag("span", "subject", escape(one_line(subject, 160)))
+        + (state and tag("span", "badge", f" {state}"))
+    )
+    body = _arguments(call, subject) + (markup.output(result.output) if result else "")
+    failed = result is not None and not result.ok
+    pictures = "".join(map(markup.image, result.images)) if result else ""
+    return fold("call", summary, body, opened=failed and state != "denied") + pictures
+
+
+def _call_state(call: ev.Call, result: ev.ToolResult | None, block: Block) -> tuple[str, str, str]:
+    """Its tone, its mark, and a word where the mark doesn't say it all."""
+    seen = {type(event): event for event in block.events if getattr(event, "id", None) == call.id}
+    decision = seen.get(ev.Decision)
+    if isinstance(decision, ev.Decision) and not decision.approved:
+        return "warn", "✕", "denied"
+    if result:
+        return ("good", "✓", "approved" if decision else "") if result.ok else ("bad", "✕", "")
+    if ev.ToolStarted in seen:
+        return ("spinner", "", "running") if block.live else ("warn", "?", "outcome unknown")
+    if ev.ApprovalNeeded in seen and not decision:
+        return "warn", "!", "needs approval"
+    return "muted", "○", "" if block.live else "not run"
+
+
+def _arguments(call: ev.Call, subject: str) -> str:
+    """Those that the call's line doesn't already show whole."""
+    parts = []
+    for name, value in call.arguments.items():
+        if value == subject and one_line(subject, 60) == subject:
+            continue
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        language = {"command": "bash", "code": "python", "patch": "diff"}.get(name, "")
+        parts.append(tag("div", "argument", escape(name)) + markup.code(clip(text, 4000), language))
+    return "".join(parts) + (tag("div", "argument", "result") if parts else "")
+
+
+def _check(check: ev.Check) -> str:
+    tone = "muted" if check.role == "baseline" else "good" if check.passed else "bad"
+    title, detail = check_words(check)
+    summary = (
+        tag("span", "mark", "✓" if check.passed else "✕")
+        + tag("span", "verb", f" {title} ")
+        + tag("span", "subject", escape(one_line(check.command, 160)))
+        + tag("span", "count", f" {detail} · {duration(check.seconds)}")
+    )
+    objection = check.objection and notice(check.objection, warning=True)
+    return fold(f"check {tone}", summary, markup.output(check.output)) + objection
+
+
+def _ending(finished: ev.Finished, block: Block) -> str:
+    ending = ENDINGS[finished.outcome]
+    title = tag("span", "mark", ending.mark) + tag("strong", "", f" {ending.title} ")
+    if finished.piece:
+        limit = f": {finished.ceiling}" if finished.ceiling else ""
+        title += tag("span", "badge", f"{finished.piece}{limit}")
+    approval = block.last(ev.ApprovalNeeded)
+    reason = approval.reason if approval else finished.reason
+    parts = [tag("div", "title", title), tag("p", "reason", escape(clip(reason, 2000)))]
+    if approval:
+        # Never shortened: this is what the user agrees to.
+        parts.append(tag("pre", "code preview", escape(exact(approval.preview))))
+        return "".join(parts)
+    if finished.outcome != "verified" and (last := markup.output(finished.last_check)):
+        parts.append(fold("call", "Output of the last check", last, opened=bool(finished.ceiling)))
+    return "".join(parts) + markup.diff(finished.diff)

@@ -1,0 +1,147 @@
+"""The five pieces at a glance, what is left of each ceiling, and the chart."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from agentnb import events as ev
+from agentnb.text import counted, one_line
+from agentnb.ui.render.markup import escape, tag
+from agentnb.ui.render.transcript import Progress
+from agentnb.ui.render.words import ENDINGS, amount, check_words, duration
+
+Number = TypeVar("Number", int, float)
+
+
+def header(progress: Progress) -> str:
+    if not (terms := progress.terms):
+        return ""
+    pieces = _goal(terms.goal) + _state(progress) + _action(progress) + _verification(progress)
+    return tag("div", "header", pieces + _stop(progress) + _chart(progress))
+
+
+def _piece(name: str, value: str, detail: str, tone: str = "", detail_tone: str = "") -> str:
+    return tag(
+        "div",
+        "piece",
+        tag("div", "label", name)
+        + tag("div", f"value {tone}", escape(one_line(value)), title=one_line(value, 500))
+        + tag("div", f"detail {detail_tone}", escape(one_line(detail)), title=detail[:500]),
+    )
+
+
+def _goal(goal: ev.Goal) -> str:
+    if goal.check:
+        detail = f"must print “{goal.expect}”" if goal.expect else "must pass"
+        return _piece("Goal", goal.check, detail, "mono")
+    if goal.guard:
+        return _piece("Goal", goal.guard, "must still pass", "mono")
+    return _piece("Goal", "No check given", "only a command can verify")
+
+
+def _state(progress: Progress) -> str:
+    changed = f"{counted(len(progress.files), 'file')} changed" if progress.files else "No changes"
+    value = "Undone" if progress.undone else changed
+    if not (saved := progress.saved):
+        return _piece("State", value, "kept on this machine")
+    if saved.ok:
+        return _piece("State", value, f"saved · {saved.detail}".removesuffix(" · "))
+    return _piece("State", value, f"not saved: {saved.detail}", detail_tone="warn")
+
+
+def _action(progress: Progress) -> str:
+    steps = counted(max(progress.tokens, default=0), "step")
+    if finished := progress.finished:
+        words = {"verified": "Done", "answered": "Done", "waiting": "Needs approval"}
+        value = words.get(finished.outcome, ENDINGS[finished.outcome].title)
+        return _piece("Action", value, f"{steps} · {amount(sum(progress.tokens.values()))} tokens")
+    if not (latest := progress.latest):
+        return _piece("Action", "Not finished", steps, "warn")
+    if isinstance(latest, ev.Countdown):
+        return _piece("Action", f"Waiting {math.ceil(latest.seconds)} s", latest.reason, "warn")
+    step = f"step {latest.step}" if latest.step else "starting"
+    return _piece("Action", _doing(latest), step, "busy")
+
+
+def _doing(latest: ev.Event) -> str:
+    match latest:
+        case ev.Request():
+            return "Asking the model"
+        case ev.Delta():
+            return "Thinking" if latest.thinking else "Writing"
+        case ev.ToolStarted():
+            return f"Running {latest.name}"
+        case ev.Checkpoint() | ev.Frozen():
+            return "Checking"
+    return "Working"
+
+
+def _verification(progress: Progress) -> str:
+    check, finished = progress.check, progress.finished
+    if progress.undone:
+        return _piece("Verification", "Out of date", "the files were undone since", "warn")
+    if not check:
+        return _piece("Verification", "Not verified", "no check has run")
+    title, detail = check_words(check)
+    if finished and finished.outcome == "verified":
+        return _piece("Verification", "Verified", detail, "good")
+    if check.passed and finished:
+        return _piece("Verification", "Not verified", f"{title.lower()}: {detail}")
+    return _piece("Verification", title, detail, "good" if check.passed else "bad")
+
+
+def _stop(progress: Progress) -> str:
+    spent = progress.ceilings
+    limits = spent.limits
+    meters = (
+        _meter("steps", spent.steps, limits.steps, str),
+        _meter("time", spent.seconds, limits.seconds, duration),
+        _meter("tokens", spent.tokens, limits.tokens, amount),
+        _meter("stalls", spent.stalls, limits.stalls, str),
+        _meter("repeats", spent.repeats, limits.repeats, str),
+    )
+    label = tag("div", "label", "Stop " + tag("span", "hint", "when one of these runs out"))
+    return tag("div", "piece ceilings", label + tag("div", "meters", "".join(meters)))
+
+
+def _meter(name: str, spent: Number, limit: Number, write: Callable[[Number], str]) -> str:
+    left = limit - min(spent, limit)
+    share = left / limit
+    tone = "bad" if not left else "warn" if share <= 0.25 else ""
+    bar = tag("div", "bar", tag("i", tone, "", style=f"width:{share:.0%}"))
+    words = tag("b", "" if left else "bad", write(left)) + (f" {name} " if name != "time" else " ")
+    return tag("div", "meter", words + bar, title=f"{name}: {write(left)} left of {write(limit)}")
+
+
+def _chart(progress: Progress) -> str:
+    """Bars for each step's tokens, and a line for the tests that failed after it."""
+    tokens, failing = progress.tokens, progress.failing
+    slots = max(12, max([0, *tokens, *failing]) + 1)
+    most_tokens, most_failing = max([1, *tokens.values()]), max([1, *failing.values()])
+    bars = "".join(
+        f"M{step + 0.15:g} 20h.7v-{max(1, 19 * count / most_tokens):.1f}h-.7z"
+        for step, count in tokens.items()
+    )
+    points = [
+        f"{step + 0.5:g} {19 - 17 * count / most_failing:.1f}" for step, count in failing.items()
+    ]
+    drawing = tag("path", "bars", "", d=bars)
+    legend = tag("span", "key", "tokens ")
+    if points:
+        drawing += tag("path", "trend", "", d="M" + "L".join(points))
+        if slots <= 40:
+            drawing += tag("path", "trend points", "", d="".join(f"M{at}h0" for at in points))
+        legend += tag("span", "key bad", "failing tests")
+    said = (
+        f"Tokens by step, at most {most_tokens:,}. Failing tests: {list(failing.values())[-12:]}."
+    )
+    chart = tag(
+        "svg",
+        "",
+        drawing,
+        viewBox=f"0 0 {slots} 20",
+        preserveAspectRatio="none",
+        role="img",
+        aria_label=said,
+    )
+    return tag("div", "piece chart", tag("div", "label", "By step " + legend) + chart, title=said)

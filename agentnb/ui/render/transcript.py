@@ -1,0 +1,142 @@
+"""A conversation's events, grouped into the blocks that a view draws."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from agentnb import events as ev
+from agentnb.loop.ceilings import Ceilings
+
+Kind = TypeVar("Kind", bound=ev.BaseEvent)
+
+_OPENERS = (ev.Started, ev.UserMessage, ev.Request, ev.StartedOver, ev.Finished, ev.Undone)
+_ABOUT_A_CALL = (ev.ApprovalNeeded, ev.Decision, ev.ToolStarted, ev.ToolResult)
+
+
+@dataclass(eq=False)
+class Block:
+    """One card: the event that opened it, and those that followed."""
+
+    run: str
+    events: list[ev.Stored]
+    draft: str = ""  # The reply while it streams.
+    draft_thinking: str = ""
+    live: bool = False  # The run is at work on it.
+    revision: int = 0  # Rises with each change, so that a view redraws only what it must.
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def last(self, kind: type[Kind]) -> Kind | None:
+        return next(reversed(self.all(kind)), None)
+
+
+@dataclass
+class Progress:
+    """Where one run stands."""
+
+    run: str = ""
+    terms: ev.Allowance | None = None
+    ceilings: Ceilings = field(default_factory=Ceilings)
+    latest: ev.Event | None = None  # Tells what the run is doing now; None if nothing runs it.
+    check: ev.Check | None = None
+    approval: ev.ApprovalNeeded | None = None
+    saved: ev.Saved | None = None
+    finished: ev.Finished | None = None
+    undone: bool = False  # The files are no longer those that the last check saw.
+    files: set[str] = field(default_factory=set)
+    tokens: dict[int, int] = field(default_factory=dict)  # By step.
+    failing: dict[int, int] = field(default_factory=dict)
+
+    def add(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Saved):
+            self.saved = event
+            return
+        self.latest = event
+        self.ceilings.add(event)
+        match event:
+            case ev.Allowance():
+                self.terms, self.finished = event, None
+            case ev.Reply(usage=usage):
+                self.tokens[event.step] = usage.tokens_in + usage.tokens_out
+            case ev.Check():
+                self._add_check(event)
+            case ev.Checkpoint(by="agent"):
+                self.files.update(event.files)
+            case ev.ApprovalNeeded():
+                self.approval = event
+            case ev.Undone():
+                self.undone = True
+            case ev.Finished():
+                self.finished = event
+
+    def _add_check(self, check: ev.Check) -> None:
+        if check.tally:
+            self.failing[check.step] = check.tally.failed
+        if check.role != "baseline":
+            self.check, self.undone = check, False
+
+
+class Transcript:
+    def __init__(self, events: Iterable[ev.Event] = ()) -> None:
+        self.blocks: list[Block] = []
+        self.progress = Progress()  # Of the latest run.
+        self.commit = ""  # The workspace as last seen.
+        self._step: Block | None = None
+        for event in events:
+            self.add(event)
+
+    def add(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Started):
+            self.progress = Progress(event.run)
+        self.progress.add(event)
+        if isinstance(event, ev.Checkpoint):
+            self.commit = event.commit
+        elif isinstance(event, ev.Undone):
+            self.commit = event.after
+
+        if isinstance(event, ev.Delta):
+            self._stream(event)
+        elif not isinstance(event, ev.Countdown | ev.Saved):
+            self._file(event)
+
+    def close(self) -> None:
+        """No more events will come, so a run without an ending is one that was cut short."""
+        self._set_live(False)
+        self.progress.latest = None
+
+    def _stream(self, delta: ev.Delta) -> None:
+        if block := self._step:
+            if delta.thinking:
+                block.draft_thinking += delta.text
+            else:
+                block.draft += delta.text
+            block.revision += 1
+
+    def _file(self, event: ev.Stored) -> None:
+        if isinstance(event, ev.Resumed):
+            self._drop_answered_question()
+        resumed_afresh = isinstance(event, ev.Resumed) and event.fresh
+        if isinstance(event, _OPENERS) or resumed_afresh or not self.blocks:
+            self._set_live(False)
+            self.blocks.append(Block(self.progress.run, []))
+        if isinstance(event, ev.Request):
+            self._step = self.blocks[-1]
+        # A call may get its result after a resume, and still belongs to its own step.
+        block = self._step if self._step and isinstance(event, _ABOUT_A_CALL) else self.blocks[-1]
+        block.events.append(event)
+        block.revision += 1
+        if isinstance(event, ev.Finished) and event.outcome == "waiting" and self.progress.approval:
+            block.events.append(self.progress.approval)
+        if isinstance(event, ev.Request | ev.ToolStarted):
+            self._set_live(True)
+
+    def _set_live(self, live: bool) -> None:
+        if self._step and self._step.live != live:
+            self._step.live = live
+            self._step.revision += 1
+
+    def _drop_answered_question(self) -> None:
+        finished = self.blocks[-1].last(ev.Finished) if self.blocks else None
+        if finished and finished.outcome == "waiting":
+            self.blocks.pop()
