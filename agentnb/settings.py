@@ -126,6 +126,7 @@ class Settings(Record):
     sandbox: SandboxName = "auto"
     sandbox_image: str = "python:3.12-slim"
     allow: tuple[str, ...] = ()  # Commands that need no approval, by their first words.
+    command_megabytes: int | None = Field(default=None, ge=16)  # None: half of the memory.
     web: bool = False
 
     max_steps: int = Field(default=Limits.model_fields["steps"].default, ge=1)
