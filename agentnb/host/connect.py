@@ -9,7 +9,8 @@ from agentnb.errors import AgentError
 from agentnb.host.remote import Listed, Remote, in_the_clear, is_local
 from agentnb.settings import Connection, Settings, folder, split_link
 
-_WRAPPING = " \t\r\n'\"`‘’“”<>\ufeff\u200b"
+_WRAPPING = " \t\r\n\u00a0\u200b\ufeff'\"`‘’“”<>"
+_CONNECT_LINE = re.compile(r"agentnb\s+connect\s+(['\"‘“][^'\"’”]+|\S+)", re.IGNORECASE)
 _SMALLEST_CONTEXT = 1024
 
 
@@ -45,7 +46,8 @@ def connect(link: str, *, warn: Callable[[str], None] = _warn) -> Connection:
 
 def read_link(pasted: str) -> tuple[str, str | None]:
     """The URL and key in whatever was copied: the link, or the whole line that holds it."""
-    link = re.split(r"\bconnect\s", pasted, flags=re.IGNORECASE)[-1].strip(_WRAPPING)
+    line = _CONNECT_LINE.search(pasted)
+    link = (line[1] if line else pasted).strip(_WRAPPING)
     if "#" not in link:
         link = link.replace("%23", "#", 1)  # As chat programs rewrite it.
     if "#" in link:
@@ -54,7 +56,7 @@ def read_link(pasted: str) -> tuple[str, str | None]:
         raise AgentError("That is not a link. Paste the whole line: agentnb connect 'URL#KEY'")
     url, key = split_link(link)
     # Browsers hide the scheme. A bare name with a key is a tunnel's, not a server on port 11434.
-    if key and "://" not in link and not is_local(url) and not urlsplit(f"//{link}").port:
+    if key and "://" not in link and not is_local(url) and urlsplit(url).netloc not in link:
         url, key = split_link(f"https://{link}")
     return re.sub(r"(?<!/)/(v1|api)$", "", url), key
 

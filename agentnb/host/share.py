@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from agentnb.errors import AgentError
 from agentnb.halt import Halt, Halted
+from agentnb.host.boot import boot
 from agentnb.host.gateway import Gateway
-from agentnb.host.platform import detect
+from agentnb.host.platform import detect, export_secrets
 from agentnb.host.remote import Remote, is_sendable
 from agentnb.host.tunnel import Tunnel, named_url
 from agentnb.settings import Settings, split_link
@@ -42,6 +43,9 @@ def share(*, host: str | None = None, port: int | None = None, tunnel: bool = Tr
         port: The gateway's port on this machine; 0 is any free one.
         tunnel: False keeps the link on this machine.
     """
+    if host:  # Otherwise `boot` reads the notebook's secrets.
+        for warning in export_secrets(detect()):
+            _say(warning)
     wanted = (_for_ollama(Settings.load(), host), PORT if port is None else port, tunnel)
     keepers = [thread for thread in threading.enumerate() if isinstance(thread, _Keeper)]
     if keepers and keepers[0].share._wanted == wanted:
@@ -173,18 +177,29 @@ class _Keeper(threading.Thread):
 
 
 def _for_ollama(settings: Settings, host: str | None) -> Settings:
-    """The settings for the Ollama to be served, which is running when this returns."""
-    if not host:
-        from agentnb.host.boot import boot
+    """The settings for the Ollama to be served, which is running when this returns.
 
-        host = boot().host
+    Those in hand may hold the key and context size of a link to some other machine.
+    """
+    if not host:
+        booted = boot()
+        if not booted.host:
+            raise AgentError(
+                "No model runs here, so there is none to share. "
+                f"{detect().get_gpu or 'Set LLM_PROVIDER=ollama to run one on the CPU.'}"
+            )
+        return Settings.load(
+            connected=False,
+            workspace=settings.workspace,
+            ollama_host=booted.host,
+            context=booted.context,
+        )
     url, key = split_link(host)
     if key:
         raise AgentError("That is a link, with a key. Give the address of Ollama itself.")
     Remote(url).installed()
     if url == settings.ollama_host:
         return settings
-    # The key and the context size in hand may be those of a link to some other machine.
     return Settings.load(workspace=settings.workspace, ollama_host=url)
 
 

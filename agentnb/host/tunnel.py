@@ -191,4 +191,4 @@ def _leads_to_gateway(url: str) -> bool:
         response = httpx.get(f"{url}/api/version", timeout=5, trust_env=not is_local(url))
     except httpx.HTTPError:
         return False
-    return response.headers.get("www-authenticate") == CHALLENGE
+    return CHALLENGE in response.headers.get_list("www-authenticate")
