@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+import agentnb
 from agentnb.settings import folder
 
 REAL_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -17,6 +18,10 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the user's settings or state. Only downloads are shared."""
+    return isolate(tmp_path_factory, monkeypatch)
+
+
+def isolate(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(OUTSIDE)]:
         monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
@@ -31,3 +36,22 @@ def workspace(tmp_path):
     path = tmp_path / "my prójéct"
     path.mkdir()
     return path
+
+
+def booted(model, tmp_path_factory):
+    """A server of this pytest process's own, on a free port, with the shared cache's models."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        isolate(tmp_path_factory, monkeypatch)
+        server = agentnb.boot(model, port=0, save=False)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def real_model(tmp_path_factory):
+    yield from booted(REAL_MODEL, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    yield from booted(TINY_MODEL, tmp_path_factory)

@@ -1,0 +1,116 @@
+"""Slow jobs side by side, and one line that shows how far they are.
+
+Only the calling thread writes, since Colab drops output from others. A notebook or a terminal
+redraws the line; a pipe or a batch run's log gets a new one now and then.
+"""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from agentnb.halt import Halt
+
+T = TypeVar("T")
+
+_LOG_EVERY = 15  # Seconds between lines that can't be redrawn.
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+@dataclass
+class Bar:
+    """A job's side of the display."""
+
+    label: str
+    halt: Halt = field(default_factory=Halt)
+    done: int = 0
+    total: int = 0
+    measure: Callable[[], int] | None = None  # For a job that can't report by itself.
+    began: float = field(default_factory=time.monotonic)
+
+    def advance(self, count: int) -> None:
+        self.halt.check()
+        self.done += count
+
+    def __str__(self) -> str:
+        if not self.total:
+            return f"{self.label} {time.monotonic() - self.began:.0f} s"
+        share = min((self.measure() if self.measure else self.done) / self.total, 1)
+        return f"{self.label} [{'#' * int(share * 8):-<8}] {share:.0%} of {size(self.total)}"
+
+
+class Progress:
+    """A context manager: leaving it, by an error or an interrupt too, halts unfinished jobs."""
+
+    def __init__(self) -> None:
+        notebook = "ipykernel" in sys.modules and not sys.stdout.isatty()
+        batch = os.environ.get("KAGGLE_KERNEL_RUN_TYPE") == "Batch"
+        self._out = sys.stdout if notebook else sys.stderr  # Notebooks paint stderr as an error.
+        self._redraws = (notebook and not batch) or self._out.isatty()
+        self._width = 120 if notebook else shutil.get_terminal_size().columns - 1
+        self._jobs: dict[Future[Any], Bar] = {}
+        self._halt = Halt()
+        self._drawn = 0
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._halt.stop()
+        self._erase()
+
+    def say(self, line: str) -> None:
+        self._erase()
+        print(line, file=self._out, flush=True)
+        self._logged = time.monotonic()
+
+    def start(self, label: str, job: Callable[[Bar], T]) -> "Future[T]":
+        future: Future[T] = Future()
+        bar = self._jobs[future] = Bar(label, self._halt)
+
+        def work() -> None:
+            try:
+                future.set_result(job(bar))
+            except BaseException as error:
+                future.set_exception(error)
+
+        # Not an executor's thread: those keep an interrupted program from ending.
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    def wait(self, future: "Future[T]") -> T:
+        """Show all jobs until this one ends. Any job's failure is raised at once."""
+        while future in self._jobs:
+            for ended in wait(self._jobs, timeout=0.2, return_when=FIRST_EXCEPTION).done:
+                bar = self._jobs.pop(ended)
+                ended.result()
+                if (seconds := time.monotonic() - bar.began) > 2:
+                    self.say(f"{bar.label}: done in {seconds:.0f} s")
+            self._draw()
+        return future.result()
+
+    def run(self, label: str, job: Callable[[Bar], T]) -> T:
+        return self.wait(self.start(label, job))
+
+    def _draw(self) -> None:
+        line = " | ".join(map(str, self._jobs.values()))
+        if line and self._redraws:
+            line = line[: self._width].ljust(self._drawn)
+            print(f"\r{line}", end="", file=self._out, flush=True)
+            self._drawn = len(line)
+        elif line and time.monotonic() - self._logged > _LOG_EVERY:
+            self.say(line)
+
+    def _erase(self) -> None:
+        if self._drawn:
+            print(f"\r{' ' * self._drawn}\r", end="", file=self._out, flush=True)
+            self._drawn = 0
