@@ -5,23 +5,24 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from agentnb.events import Undone
-from agentnb.text import counted, one_line
+from agentnb.text import counted, one_line, some
 
 if TYPE_CHECKING:
-    from agentnb.state.project import RunSummary
-
-_MOST_FILES = 20
+    from agentnb.state.runs import RunSummary
 
 
 def undone_in_words(undone: Undone) -> str:
-    files = counted(len(undone.files), "file")
+    files = f"{counted(len(undone.files), 'file')} ({some(undone.files)})"
     if undone.redo:
-        head = f"Took back the last undo: {files} changed."
+        done = f"Took back the last undo, in {files}."
     else:
         point = f"after step {undone.to_step}" if undone.to_step else "before the run"
-        head = f"Put {files} back as {point}. Undo again to take that back."
-    more = ["..."] if len(undone.files) > _MOST_FILES else []
-    return "\n  ".join([head, *undone.files[:_MOST_FILES], *more])
+        done = f"Put back {files} as {point}. Undo again to take that back."
+    if undone.left_alone:
+        return (
+            f"{done}\nLeft as they are, since no checkpoint covers them: {some(undone.left_alone)}"
+        )
+    return done
 
 
 def runs_in_words(runs: "Sequence[RunSummary]") -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from agentnb.errors import AgentError
-from agentnb.ui.cli import history, hosting, work
+from agentnb.ui.cli import history, hosting, memory, work
 from agentnb.ui.cli.options import invoke, new_app, resembles, spread
 from agentnb.ui.cli.output import JsonLines, discard_output, remark, say
 
@@ -23,7 +23,7 @@ COMMANDS: Sequence[Any] = (
     history.log,
     history.report,
     history.prune,
-    history.memory,
+    memory.memory,
     hosting.serve,
     hosting.connect,
     hosting.doctor,

@@ -1,6 +1,5 @@
 """The commands that read, or take back, what earlier runs did. None of them needs a model."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ from typer import Argument, Option
 
 from agentnb.errors import AgentError
 from agentnb.text import counted
-from agentnb.ui.cli.options import Json, Place, RunName, given
+from agentnb.ui.cli.options import Json, Place, RunName, ToStep, given
 from agentnb.ui.cli.output import JsonLines, remark, say
 
 if TYPE_CHECKING:
@@ -18,23 +17,21 @@ if TYPE_CHECKING:
 
 def undo(
     run: RunName = None,
+    to: ToStep = None,
     *,
-    to: Annotated[
-        int | None, Option(metavar="STEP", min=0, help="Keep what was done up to this step.")
-    ] = None,
     place: Place,
     as_json: Json = False,
 ) -> None:
     """Take back a run's changes. Undo again to bring them back."""
     from agentnb.ui.summaries import undone_in_words
 
-    project = _open(place)
+    project = open_project(place)
     undone = project.undo(run, to)
     if as_json:
         JsonLines()(undone)
     else:
         say(undone_in_words(undone))
-    _save(project)
+    report_saving(project)
 
 
 def diff(
@@ -46,7 +43,7 @@ def diff(
     """Show what a run, or one step of it, changed."""
     from agentnb.ui.terminal.screen import Screen
 
-    if patch := _open(place).step_diff(run, step):
+    if patch := open_project(place).step_diff(run, step):
         Screen().patch(patch)
     else:
         remark("No file changed.")
@@ -56,11 +53,11 @@ def runs(place: Place, as_json: Json = False) -> None:
     """List this workspace's runs, newest first."""
     from agentnb.ui.summaries import runs_in_words
 
-    found = _open(place).runs()
+    found = open_project(place).runs()
     if not as_json:
         return say(runs_in_words(found))
     for summary in found:
-        JsonLines().write("run", asdict(summary))
+        JsonLines().write("run", summary.model_dump())
     return None
 
 
@@ -114,26 +111,10 @@ def prune(
     place: Place,
 ) -> None:
     """Delete old runs and their checkpoints from this machine."""
-    say(f"Deleted {counted(len(_open(place).prune(keep)), 'run')}.")
+    say(f"Deleted {counted(len(open_project(place).prune(keep)), 'run')}.")
 
 
-def memory(
-    action: Annotated[
-        str, Argument(metavar="[list|add|forget|search]", show_default=False)
-    ] = "list",
-    words: Annotated[list[str] | None, Argument(metavar="[TEXT]")] = None,
-    *,
-    preference: Annotated[
-        bool, Option("--preference", help="With add: tell the model in every run.")
-    ] = False,
-    place: Place,
-    as_json: Json = False,
-) -> None:
-    """List, add, forget or search what is remembered across runs."""
-    raise NotImplementedError
-
-
-def _open(place: Place) -> "Project":
+def open_project(place: Place) -> "Project":
     from agentnb.settings import Settings
     from agentnb.state.project import Project
 
@@ -144,12 +125,12 @@ def _open(place: Place) -> "Project":
 
 
 def _journal(place: Place, run: str | None) -> "Journal":
-    journal = _open(place).journal(run)
+    journal = open_project(place).journal(run)
     if journal.damage:
         remark(journal.damage)
     return journal
 
 
-def _save(project: "Project") -> None:
+def report_saving(project: "Project") -> None:
     if saved := project.flush():
         remark("saved" if saved.ok else f"not saved: {saved.detail}")

@@ -11,12 +11,15 @@ from typer import Argument, Option
 
 from agentnb.errors import AgentError
 
-# Typer exports only this subclass, and whether the base is Click's or its own depends on the release.
+# Typer exports only this subclass; the base is Click's in some releases and its own in others.
 UsageError: Any = typer.BadParameter.__base__
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
 RunName = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's name or its start. Default: the latest.")
+]
+ToStep = Annotated[
+    int | None, Option(metavar="STEP", min=0, help="Keep what was done up to this step.")
 ]
 
 

@@ -25,7 +25,7 @@ def chat(terms: Terms, setup: Setup, place: Place) -> int:
     """Talk to the agent. `agentnb` alone does the same."""
     from agentnb.ui.terminal.chat import Chat
 
-    return Chat(_agent(setup, place), given(terms)).hold()
+    return Chat(_agent(setup, place), given(terms)).run()
 
 
 def run(

@@ -4,7 +4,7 @@ import inspect
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import partial
 from types import FrameType
@@ -28,9 +28,9 @@ _KEYS = (
 
 
 class Chat:
-    def __init__(self, agent: Agent, terms: dict[str, Any]) -> None:
+    def __init__(self, agent: Agent, terms: Mapping[str, Any] | None = None) -> None:
         self._agent = agent
-        self._terms = terms
+        self._terms = dict(terms or {})
         self._screen = Screen()
         self._attended = sys.stdin.isatty() and sys.stdout.isatty()
         self._terminated = False
@@ -49,9 +49,15 @@ class Chat:
             "/exit": self._exit,
         }
 
-    def hold(self) -> int:
+    def run(self) -> int:
         """Until the input ends. Messages from a pipe give the exit code of the last of them."""
-        signal.signal(signal.SIGTERM, self._terminate)
+        before = signal.signal(signal.SIGTERM, self._terminate)
+        try:
+            return self._converse()
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    def _converse(self) -> int:
         read = reader(self._commands, self._status, Secrets.gather(self._agent.settings).mask)
         if self._attended:
             self._screen.line(("agentnb", "bold"), f" in {self._agent.settings.workspace}")

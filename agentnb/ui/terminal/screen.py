@@ -49,7 +49,7 @@ class Screen:
             self.line((line, _diff_style(line)))
 
     def markdown(self, text: str) -> None:
-        if not self.console.is_terminal:
+        if not self.console.is_terminal or self.console.options.ascii_only:
             return self.block(text, "")
         from markdown_it import MarkdownIt
         from rich.markdown import Markdown
