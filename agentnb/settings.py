@@ -68,6 +68,10 @@ def split_link(link: str) -> tuple[str, str | None]:
     return url, unquote(parts.fragment or parts.password or "") or None
 
 
+def is_local(url: str) -> bool:
+    return bool(re.fullmatch(r"127(\.\d+){3}|::1|(.+\.)?localhost", urlsplit(url).hostname or ""))
+
+
 class Connection(Record):
     """The Ollama that `boot` started or `connect` linked, whichever came last."""
 
@@ -209,6 +213,11 @@ class Settings(Record):
 
 def variable_name(field: str) -> str:
     return _UNPREFIXED.get(field, f"AGENTNB_{field.upper()}")
+
+
+def given_variables(workspace: Path) -> set[str]:
+    """The names of all variables that `Settings.load` looks through."""
+    return {*os.environ, *_read_dotenv(Path.cwd() / ".env"), *_read_dotenv(workspace / ".env")}
 
 
 def _read_dotenv(path: Path) -> Mapping[str, str | None]:
