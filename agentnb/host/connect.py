@@ -6,8 +6,8 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from agentnb.errors import AgentError
-from agentnb.host.remote import Listed, Remote, in_the_clear, is_local
-from agentnb.settings import Connection, Settings, folder, split_link
+from agentnb.host.remote import Listed, Remote, in_the_clear
+from agentnb.settings import Connection, Settings, folder, is_local, split_link
 
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff'\"`‘’“”<>"
 _CONNECT_LINE = re.compile(r"agentnb\s+connect\s+(['\"‘“][^'\"’”]+|\S+)", re.IGNORECASE)

@@ -4,6 +4,7 @@ Ollama sends nothing, not even headers, while it loads a model or reads a prompt
 drops a request that is silent for two minutes.
 """
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
@@ -46,7 +47,7 @@ class Relay:
         self._send = send
         self._path = path
         self._framing = framing
-        self._writing = anyio.Lock()
+        self._writing = asyncio.Lock()
         self._begun = False
         self._last = b""
         self._written_at = time.monotonic()

@@ -1,6 +1,5 @@
 """Asking an Ollama, here or behind a link, what it serves. Each way to fail has its own words."""
 
-import ipaddress
 import re
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 
 from agentnb.errors import AgentError
 from agentnb.events import Record
+from agentnb.settings import is_local
 
 NEW_LINK = "Run share() or `agentnb serve` again where the model is, and connect with its new line."
 _Answer = TypeVar("_Answer", bound=Record)
@@ -39,14 +39,6 @@ class _Listing(Record):
 
 class _Shown(Record):
     capabilities: list[str] = ["completion"]  # noqa: RUF012 (old servers don't say)
-
-
-def is_local(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def in_the_clear(url: str) -> bool:

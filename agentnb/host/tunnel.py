@@ -16,8 +16,7 @@ from agentnb.halt import Halt
 from agentnb.host.admission import CHALLENGE
 from agentnb.host.daemon import Daemon
 from agentnb.host.platform import detect
-from agentnb.host.remote import is_local
-from agentnb.settings import Settings, split_link
+from agentnb.settings import Settings, is_local, split_link
 
 INSTALL = "Install it from https://github.com/cloudflare/cloudflared/releases and put it on PATH."
 READY_SECONDS = 60
