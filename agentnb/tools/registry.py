@@ -1,11 +1,14 @@
 """`@register_tool`: a function becomes something that a model can call."""
 
 import inspect
+import math
 import re
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial, update_wrapper
-from typing import Any, Literal, get_args, overload
+from typing import Any, Literal, TypeVar, get_args, overload
 
 from agentnb.errors import AgentError
 from agentnb.events import ToolSpec
@@ -14,6 +17,10 @@ from agentnb.tools.schema import Parameters, read_docstring
 
 Risk = Literal["read", "edit", "shell", "memory", "web", "irreversible"]
 Function = Callable[..., Any]
+Result = TypeVar("Result")
+
+MAX_OUTPUT = 6000  # Characters of one result.
+PAGE = 5600  # What a tool shows of something longer. The rest is room to say how to get more.
 
 
 class ToolError(Exception):
@@ -34,6 +41,25 @@ class Running:
 
     halt: Halt
     approved: bool = False  # A person said yes to this very call.
+    mask: Callable[[str], str] = str  # Hides secrets. Needed only before cutting text short.
+
+    def wait_for(self, work: Callable[[], Result], seconds: float = math.inf) -> Result:
+        """Do what can't be interrupted on a thread of its own, so that a halt ends the wait."""
+        future: Future[Result] = Future()
+
+        def attempt() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        limit = Halt(seconds)
+        while not wait([future], timeout=0.1).done:
+            self.halt.check()
+            if limit.due:
+                raise ToolError(f"No answer within {seconds:g} s.")
+        return future.result()
 
 
 class Tool:

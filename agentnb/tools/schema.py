@@ -32,7 +32,7 @@ _ALIASES = {
     "action": "command subcommand",
     "message": "msg commitmessage",
 }
-# Remarks that models attach to a call. Any other stray argument may carry meaning, so it is an error.
+# Remarks that models attach to a call. Any other stray argument may matter, so it is an error.
 _REMARKS = {"description", "explanation", "reason", "thought"}
 
 

@@ -1,0 +1,127 @@
+"""The one way from a model's call to a tool: look it up, check it, judge it, run it."""
+
+import difflib
+import inspect
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+from agentnb.errors import AgentError
+from agentnb.events import Call, ToolSpec
+from agentnb.halt import Halt
+from agentnb.secrets import Secrets
+from agentnb.text import clip, one_line
+from agentnb.tools.bash import bash_tool
+from agentnb.tools.document import printable
+from agentnb.tools.editing import editing_tools
+from agentnb.tools.git import git_tools
+from agentnb.tools.policy import Policy, Verdict
+from agentnb.tools.reading import read_tool
+from agentnb.tools.registry import MAX_OUTPUT, Output, Running, Tool, ToolError
+from agentnb.tools.schema import BadArguments
+from agentnb.tools.search import search_tools
+from agentnb.tools.shell import Shell
+from agentnb.tools.workspace import Workspace
+
+# Names from other agents that are not spelled like ours.
+_KNOWN_AS = {
+    "execute_bash": "bash shell sh run run_command run_shell_command terminal exec",
+    "read_file": "read cat view view_file open open_file",
+    "write_file": "write create create_file save_file",
+    "edit_file": "edit replace str_replace str_replace_editor search_replace",
+    "list_dir": "ls glob find list_files",
+    "grep_search": "grep rg search search_files",
+}
+
+
+def builtin_tools(workspace: Workspace, shell: Shell, *, web: bool) -> list[Tool]:
+    tools = [
+        bash_tool(shell),
+        read_tool(workspace),
+        *editing_tools(workspace),
+        *search_tools(workspace),
+        *git_tools(workspace),
+    ]
+    if web:
+        from agentnb.tools.web import web_tools
+
+        tools += web_tools()
+    return tools
+
+
+class Toolbox:
+    """Of two tools with one name the later counts, so a user's can replace a built-in one."""
+
+    def __init__(self, tools: Iterable[Tool], policy: Policy, secrets: Secrets) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._policy = policy
+        self._secrets = secrets
+
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.spec for tool in self._tools.values() if self._policy.offers(tool.risk))
+
+    def judge(self, call: Call, *, standing: Collection[str], tainted: bool) -> Verdict:
+        try:
+            tool, arguments = self._checked(call)
+        except BadArguments as error:
+            return Verdict("deny", self._clean(str(error)))
+        risk = tool.risk_of(arguments)
+        command = arguments.get("command") if risk == "shell" else None
+        return self._policy.judge(
+            tool.name, risk, command=command, standing=standing, tainted=tainted
+        )
+
+    def preview(self, call: Call) -> str:
+        """What a person is asked to approve. It is never shortened."""
+        try:
+            tool, arguments = self._checked(call)
+            return self._clean(tool.preview(arguments))
+        except (BadArguments, ToolError, OSError) as error:
+            return self._clean(f"This call would fail: {error}")
+
+    def may_change_files(self, call: Call) -> bool:
+        try:
+            tool, arguments = self._checked(call)
+        except BadArguments:
+            return False
+        return tool.risk_of(arguments) in ("edit", "shell", "irreversible")
+
+    def run(self, call: Call, halt: Halt, *, approved: bool = False) -> Output:
+        """Whatever goes wrong in a tool is a result for the model. Only a halt gets past."""
+        try:
+            tool, arguments = self._checked(call)
+            output = _called(tool, arguments, Running(halt, approved, self._secrets.mask))
+        except (BadArguments, ToolError, AgentError) as error:
+            output = Output(False, str(error))
+        except (Exception, SystemExit) as error:
+            output = Output(False, f"{type(error).__name__}: {error}")
+        from_web = call.name in self._tools and self._tools[call.name].risk == "web"
+        text = clip(self._clean(output.text), MAX_OUTPUT)
+        return replace(output, text=text, from_web=output.from_web or from_web)
+
+    def _checked(self, call: Call) -> tuple[Tool, dict[str, Any]]:
+        if tool := self._tools.get(call.name):
+            return tool, tool.parameters.check(call.arguments)
+        offered, name = [spec.name for spec in self.specs()], one_line(call.name, 64)
+        near = [one for one in offered if name.lower() in _KNOWN_AS.get(one, "").split()]
+        near += difflib.get_close_matches(name.lower(), offered, n=1)
+        hint = f"Did you mean {self._tools[near[0]].parameters.usage}? " if near else ""
+        raise BadArguments(f"There is no tool {name!r}. {hint}The tools: {', '.join(offered)}.")
+
+    def _clean(self, text: str) -> str:
+        return printable(self._secrets.mask(text))
+
+
+def _called(tool: Tool, arguments: dict[str, Any], running: Running) -> Output:
+    named = arguments | dict.fromkeys(tool.parameters.supplied, running)
+    positional = [named.pop(one.name, one.default) for one in tool.parameters.positional]
+    result = tool.function(*positional, **named)
+    if inspect.iscoroutine(result):
+        import asyncio
+
+        # In a notebook this thread already runs an event loop, so the coroutine gets its own.
+        coroutine = result
+        result = running.wait_for(lambda: asyncio.run(coroutine))
+    if isinstance(result, Output):
+        return result
+    return Output(True, "Done." if result is None else str(result))
