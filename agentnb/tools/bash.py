@@ -1,0 +1,50 @@
+"""The tool that runs a command."""
+
+import math
+import re
+
+from agentnb.tools.commands.effects import ASK_FOR_NETWORK
+from agentnb.tools.registry import Output, Running, Tool, ToolError
+from agentnb.tools.shell import Ran, Shell
+
+_NO_NETWORK = re.compile(
+    r"Network is (unreachable|down)|name resolution|not resolve host|Name or service not known"
+    r"|EAI_AGAIN|ENETUNREACH|ENETDOWN"
+)
+_REFUSED = re.compile(r"Read-only file system|Permission denied")
+
+
+def bash_tool(shell: Shell) -> Tool:
+    def execute_bash(command: str, running: Running, timeout: float = 30) -> Output:
+        if not command.strip():
+            raise ToolError("The command is empty.")
+        if not 0 < timeout < math.inf:
+            raise ToolError("timeout is a number of seconds above 0.")
+        ran = shell.run(command, running.halt, timeout=timeout, network=running.approved)
+        if ran.timed_out:
+            status = f"[Killed after {timeout:g} s. Raise timeout, or end a server's line with &.]"
+        elif ran.exit_code:
+            status = f"[Exit code {ran.exit_code}.{_hint(ran, shell)}]"
+        else:
+            status = "" if ran.output.strip() else "[Done, with no output.]"
+        text = "\n".join(filter(None, (ran.output.rstrip(), status)))
+        return Output(ok=ran.exit_code == 0, text=text)
+
+    execute_bash.__doc__ = (
+        f"Run a command in the workspace ({shell.description}). timeout: seconds."
+    )
+    return Tool(execute_bash, risk="shell")
+
+
+def _hint(ran: Ran, shell: Shell) -> str:
+    """A small model that is not told of the sandbox tries the same thing for ever."""
+    if shell.sandbox == "none":
+        return ""
+    if not shell.always_approved and _NO_NETWORK.search(ran.output):
+        return f" The sandbox has no network. To ask for it, begin with {ASK_FOR_NETWORK}=1."
+    if not _REFUSED.search(ran.output):
+        return ""
+    hint = " The sandbox closes secret files, and only the workspace and $TMPDIR are writable."
+    if shell.sandbox == "landlock":
+        hint += " A file made beside a secret one is readable from the next command on."
+    return hint

@@ -1,0 +1,1 @@
+"""Where commands run, and what they can reach from there."""

@@ -1,0 +1,53 @@
+"""The best sandbox that really works here, or the one that was asked for."""
+
+import os
+import sys
+from collections.abc import Mapping
+
+from agentnb.errors import AgentError
+from agentnb.settings import Settings
+from agentnb.text import one_line
+from agentnb.tools.process.output import Capture
+from agentnb.tools.sandbox.container import Container
+from agentnb.tools.sandbox.runners import Posix, Runner, Windows
+from agentnb.tools.sandbox.view import View
+
+_BEST_FIRST = ("bubblewrap", "landlock")
+_PROBE_SECONDS = 30
+
+
+def open_runner(
+    settings: Settings, view: View, environment: Mapping[str, str], megabytes: int
+) -> Runner:
+    asked = settings.sandbox
+    if asked in ("docker", "podman"):
+        return Container(asked, settings.sandbox_image, view, megabytes)
+    for name in (name for name in _BEST_FIRST if asked in (name, "auto")):
+        runner = Posix(name, view, environment)
+        if not (fault := _fault(runner)):
+            return runner
+        if asked == name:
+            raise AgentError(
+                f"The {name} sandbox does not work here ({fault}). "
+                "Use --sandbox auto for the best one that does."
+            )
+    if os.name == "nt":
+        return Windows(view.workspace, environment)
+    return Posix("none", view, environment)
+
+
+def _fault(runner: Posix) -> str:
+    """Being installed proves nothing: containers and AppArmor often forbid what it needs."""
+    if sys.platform != "linux":
+        return "it needs Linux"
+    capture = Capture()
+    try:
+        job = runner.probe(capture.pipe)
+        works = job.wait(_PROBE_SECONDS) == 0
+        job.end()
+    except OSError as error:
+        return "it is not installed" if isinstance(error, FileNotFoundError) else str(error)
+    finally:
+        runner.close()
+        said = capture.finish()
+    return "" if works else one_line(said, 200) or "it can't write in the workspace"

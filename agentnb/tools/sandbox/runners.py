@@ -1,0 +1,116 @@
+"""The ways of running a command on this machine: under bubblewrap or Landlock, or bare."""
+
+import os
+import platform
+import shutil
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from agentnb.tools.commands.parse import named_paths
+from agentnb.tools.process.jobs import DirectJob, Job, Keeper
+from agentnb.tools.sandbox import wrappers
+from agentnb.tools.sandbox.view import MAX_SECRETS, TMP, Rules, View
+
+# Tools that fail when they can't write their cache in the home folder.
+_CACHES = (
+    "GOCACHE IPYTHONDIR JUPYTER_RUNTIME_DIR MPLCONFIGDIR PIP_CACHE_DIR UV_CACHE_DIR "
+    "npm_config_cache"
+)
+
+
+class Runner(Protocol):
+    name: str
+    description: str
+
+    def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
+        """`env` is added to the runner's own variables. Raises OSError if nothing can start."""
+
+    def close(self) -> None: ...
+
+
+def find_shell() -> str | None:
+    """bash, else sh. On Windows that is Git's bash; None stands for cmd.exe."""
+    if os.name != "nt":
+        return shutil.which("bash") or "/bin/sh"
+    # The bash.exe on the PATH is WSL's, which sees other files and another Python.
+    homes = Path(shutil.which("git") or "").parents
+    return next((str(path) for home in homes for path in home.glob("bin/bash.exe")), None)
+
+
+def _describe(shell: str | None) -> str:
+    system = platform.system().replace("Darwin", "macOS")
+    return f"{Path(shell).stem if shell else 'cmd.exe'} on {system}"
+
+
+class Windows:
+    name = "none"
+
+    def __init__(self, workspace: Path, environment: Mapping[str, str]) -> None:
+        self._workspace, self._environment, self._shell = workspace, environment, find_shell()
+        self.description = _describe(self._shell)
+
+    def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
+        argv = [self._shell, "-c", command] if self._shell else command
+        return DirectJob(argv, self._workspace, {**self._environment, **env}, output)
+
+    def close(self) -> None:
+        """Nothing outlives its jobs."""
+
+
+class Posix:
+    """Commands share a keeper, and so a sandbox, for as long as the same rules hold."""
+
+    def __init__(self, name: str, view: View, environment: Mapping[str, str]) -> None:
+        self.name, self._view, self._shell = name, view, str(find_shell())
+        self.description = _describe(self._shell)
+        self._environment = dict(environment)
+        if name != "none":
+            self._environment |= {key: str(view.scratch / key.lower()) for key in _CACHES.split()}
+        self._keepers: dict[Hashable, Keeper] = {}
+
+    def probe(self, output: int) -> Job:
+        """Root may be let into a sandbox and find that it can't write another user's files."""
+        command = "test -w ." if os.access(self._view.workspace, os.W_OK) else "true"
+        return self._start(command, {}, output, self._view.bare(), network=False)
+
+    def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
+        if self.name == "none":
+            return self._start(command, env, output, {}, network=True)
+        named = named_paths(command) if str(TMP) in command else []
+        rules = self._view.rules(named, approved=approved)
+        if sum(access == "hide" for access in rules.values()) > MAX_SECRETS:
+            raise OSError(
+                f"the sandbox can hide {MAX_SECRETS:,} secret files, and the workspace has more. "
+                "Move them out, or use --sandbox none"
+            )
+        return self._start(command, env, output, rules, network=approved)
+
+    def close(self) -> None:
+        while self._keepers:
+            self._keepers.popitem()[1].close()
+
+    def _start(
+        self, command: str, env: Mapping[str, str], output: int, rules: Rules, *, network: bool
+    ) -> Job:
+        key = (network, tuple(rules.items()), self._identities(rules))
+        for other, keeper in list(self._keepers.items()):
+            if not (keeper.busy or other == key) or keeper.process.poll() is not None:
+                self._keepers.pop(other).close()
+        if key not in self._keepers:
+            wrap = {"bubblewrap": wrappers.bubblewrap, "landlock": wrappers.landlock}.get(self.name)
+            wrapper = wrap(rules, network=network) if wrap else []
+            self._keepers[key] = Keeper(wrapper, self._environment, errors=output)
+        argv = [self._shell, "-c", command]
+        variables = {**self._environment, **env}
+        return self._keepers[key].start(argv, self._view.workspace, variables, output)
+
+    def _identities(self, rules: Rules) -> Hashable:
+        """A rule holds for a file and not for its name: an editor's save makes it a new file."""
+        folders = [path.stat().st_ino for path in rules if path.is_dir()]
+        watched = {path for path in rules if not path.is_dir()}
+        if self.name == "landlock":  # A secret's new neighbours need grants of their own.
+            hidden = (path for path, access in rules.items() if access == "hide")
+            around = {folder for path in hidden for folder in path.parents}
+            watched |= {folder for folder in around if folder.is_relative_to(self._view.workspace)}
+        return tuple(folders), frozenset((path, path.stat().st_ctime_ns) for path in watched)

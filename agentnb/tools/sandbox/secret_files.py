@@ -1,0 +1,69 @@
+"""Finding the secret files under a folder, again before each command."""
+
+import os
+import time
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from agentnb.secrets import is_secret_name
+
+MAX_FOLDERS = 5_000  # The shallowest are searched first.
+DRIVE = Path("/content/drive")  # Colab's mount: listing it takes minutes.
+_INSTALLED = {".git", "node_modules", "site-packages", "dist-packages", "__pycache__"}
+_SETTLED = 2.0  # Seconds: a folder may change again within one tick of its clock.
+
+
+class _Listing(NamedTuple):
+    changed: float
+    secrets: list[str]
+    folders: list[str]
+
+
+class SecretFiles:
+    """Remembers each folder's listing, so that an unchanged tree costs one `stat` a folder."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, _Listing] = {}
+
+    def under(self, root: Path) -> list[Path]:
+        found: list[str] = []
+        queue = deque([str(root)])
+        for _ in range(MAX_FOLDERS):
+            if not queue:
+                break
+            listing = self._list(queue.popleft())
+            found += listing.secrets
+            queue += listing.folders
+        return [Path(os.path.realpath(path)) for path in found]
+
+    def beside(self, folder: Path) -> list[Path]:
+        return [Path(os.path.realpath(path)) for path in self._list(str(folder)).secrets]
+
+    def _list(self, folder: str) -> _Listing:
+        try:
+            changed = os.stat(folder).st_ctime
+            if (known := self._listings.get(folder)) and known.changed == changed:
+                return known
+            listing = _Listing(changed, [], [])
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if is_secret_name(entry.name) and not _is_environment(entry):
+                        listing.secrets.append(entry.path)
+                    elif _is_searched(entry):
+                        listing.folders.append(entry.path)
+        except OSError:
+            return _Listing(0, [], [])
+        if time.time() - changed > _SETTLED:
+            self._listings[folder] = listing
+        return listing
+
+
+def _is_environment(entry: os.DirEntry[str]) -> bool:
+    """`python -m venv .env` is a common habit."""
+    return entry.name.lower().endswith("env") and os.path.isdir(entry)
+
+
+def _is_searched(entry: os.DirEntry[str]) -> bool:
+    is_folder = entry.is_dir(follow_symlinks=False)
+    return is_folder and entry.name not in _INSTALLED and entry.path != str(DRIVE)

@@ -1,0 +1,151 @@
+"""What a sandboxed command sees of the files. Each sandbox enforces as much of it as it can.
+
+Everything is readable and nothing writable, but for these rules. The deepest rule decides.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from agentnb.secrets import is_secret
+from agentnb.settings import Settings, folder
+from agentnb.tools.process.jobs import KEEPER, PYTHON
+from agentnb.tools.sandbox.secret_files import DRIVE, SecretFiles
+
+Access = Literal["hide", "read", "write"]
+Rules = dict[Path, Access]
+
+MAX_SECRETS = 1_000
+SCRATCH_PREFIX = "agentnb-scratch-"
+TMP = Path("/tmp")
+# Other programs' temporary files, and their sockets, which a read-only mount would leave usable.
+_PRIVATE = (TMP, Path("/var/tmp"), Path("/run"))
+_SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/ssh", "/etc/ssl/private", "/var/colab")
+# Of the home folder's dot files only toolchains show: any other may hold a login or a history.
+_TOOLCHAINS = (
+    ".asdf .bun .cabal .cache .cargo .conda .deno .dotnet .gem .ghcup .gradle .julia .keras .m2 "
+    ".nix-profile .nuget .nvm .opam .pyenv .rbenv .rustup .sdkman .stack .virtualenvs .volta "
+    ".gitconfig .gitignore .gitignore_global .config/git .config/pip .config/uv .local/bin "
+    ".local/lib .local/pipx .local/share/jupyter .local/share/mise .local/share/pipx "
+    ".local/share/pnpm .local/share/uv .local/share/virtualenvs"
+)
+_LOGINS = (
+    ".cache/huggingface/token .cache/huggingface/stored_tokens .cargo/credentials "
+    ".cargo/credentials.toml .config/git/credentials .gem/credentials .gradle/gradle.properties "
+    ".m2/settings.xml .nuget/NuGet .local/share/jupyter/runtime .local/share/uv/credentials"
+)
+
+
+def closed_paths(settings: Settings) -> list[Path]:
+    """Secrets that their names do not give away: agentnb's own folders, and logins."""
+    logins = [Path.home() / name for name in _LOGINS.split()]
+    own = [folder("config"), folder("state"), settings.state]
+    return _real([*own, *logins, *_SYSTEM_SECRETS, DRIVE.with_name(".config")])
+
+
+class View:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self.workspace = settings.workspace.resolve()
+        self.scratch = scratch
+        self._home = Path.home().resolve()
+        self._closed = closed_paths(settings)
+        self._finder = SecretFiles()
+        # Settled now, so that no link that a command makes later can widen the view.
+        self._needed = _real(path for path in self._toolchain() if not self._is_writable(path))
+        self._near = {*self.workspace.parents, self._home, Path.cwd()}
+
+    def bare(self) -> Rules:
+        """Enough to try a sandbox. Nothing in the workspace can make that trial fail."""
+        rules: Rules = dict.fromkeys(_real(_PRIVATE), "hide")
+        rules |= dict.fromkeys(self._needed, "read")
+        return _effective(rules | {self.scratch: "write", self.workspace: "write"})
+
+    def rules(self, named: Sequence[Path], *, approved: bool) -> Rules:
+        """`named` are the paths that the command spells out; those in /tmp become readable."""
+        opened = [path for path in map(self._opening, named) if path]
+        rules: Rules = dict.fromkeys(_real(_PRIVATE), "hide")
+        rules |= dict.fromkeys([*self._needed, *opened], "read")
+        rules |= self._home_rules()
+        rules |= self.repository(approved=approved)
+        secrets = [*self._closed, *self.secrets()]
+        secrets += [path for root in opened for path in self._finder.under(root)]
+        secrets += [path for near in self._near for path in self._finder.beside(near)]
+        rules |= dict.fromkeys(secrets, "hide")
+        return _effective(rules | {self.scratch: "write", self.workspace: "write"})
+
+    def secrets(self) -> list[Path]:
+        """The workspace's own. A link may lead out of it."""
+        inside = [path for path in self._closed if self.workspace in path.parents]
+        return [*self._finder.under(self.workspace), *inside]
+
+    def repository(self, *, approved: bool) -> Rules:
+        """What no checkpoint brings back changes only with approval; what git runs, never."""
+        git = self.workspace / ".git"
+        precious = [git, DRIVE, Path(sys.prefix).resolve()]
+        rules: Rules = dict.fromkeys(precious, "write" if approved else "read")
+        rules |= {git / "hooks": "read", git / "config": "read"}
+        if git.is_file():  # It names the real folder, and so which hooks run.
+            rules[git] = "read"
+        return {
+            path: access
+            for path, access in rules.items()
+            if self.workspace in path.parents and os.path.realpath(path) == str(path)
+        }
+
+    def _home_rules(self) -> Rules:
+        entries = sorted(self._home.glob("*")) if self._home != self._home.parent else []
+        dotted = [path for path in entries if path.name.startswith(".")]
+        tools = [self._home / name for name in _TOOLCHAINS.split()]
+        tools = [path for path in tools if os.path.realpath(path.parent) == str(path.parent)]
+        if self._home.is_relative_to(self.workspace):
+            hidden = [path for path in dotted if not path.is_symlink() and path.name != ".git"]
+            return {**dict.fromkeys(hidden, "hide"), **dict.fromkeys(tools, "read")}
+        if not entries or (self._home == TMP):
+            return {}
+        shown = [*tools, *(path for path in entries if path not in dotted)]
+        return {self._home: "hide", **dict.fromkeys(shown, "read")}
+
+    def _toolchain(self) -> Iterator[Path]:
+        places = [sys.prefix, sys.base_prefix, PYTHON[0], str(KEEPER.parent), *sys.path]
+        places += ["/etc/resolv.conf", "/run/current-system"]
+        for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "PIP_CERT"):
+            places += os.environ.get(name, "").split(os.pathsep)
+        for path in map(Path, filter(os.path.isabs, places)):
+            # A program's libraries lie beside its bin/, but ~/.local holds much else.
+            is_prefix = path.name == "bin" and path.parent.name != ".local"
+            yield from (p for p in (path, path.parent)[: 1 + is_prefix] if p not in _PRIVATE)
+        repositories = (p for p in self.workspace.parents if os.path.exists(p / ".git"))
+        yield from (path for path in repositories if path not in _PRIVATE)
+
+    def _opening(self, path: Path) -> Path | None:
+        """A script is opened with its folder, which holds what it imports."""
+        real = Path(os.path.realpath(path))
+        if self._is_writable(path) or TMP not in real.parents or not os.path.exists(real):
+            return None
+        if is_secret(real) or any(map(real.is_relative_to, (*self._closed, self._home))):
+            return None
+        return real if real.is_dir() or real.parent == TMP else real.parent
+
+    def _is_writable(self, path: Path) -> bool:
+        plain = Path(os.path.normpath(path))
+        return plain.is_relative_to(self.workspace) or plain.is_relative_to(self.scratch)
+
+
+def access_to(path: Path, rules: Rules) -> Access:
+    return next((rules[place] for place in (path, *path.parents) if place in rules), "read")
+
+
+def _effective(rules: Rules) -> Rules:
+    """Parents first, without rules for what is absent or that change nothing."""
+    kept: Rules = {}
+    for path, access in sorted(rules.items(), key=lambda rule: rule[0].parts):
+        # A writable folder that is a mount of its own can't be swapped for another.
+        if os.path.exists(path) and (access == "write" or access != access_to(path, kept)):
+            kept[path] = access
+    return kept
+
+
+def _real(paths: Iterable[str | Path]) -> list[Path]:
+    return list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
