@@ -9,11 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
+from agentnb.events import Checkpoint, Stored
 from agentnb.state import snapshot
 from agentnb.state.files import draft_beside, explained
 from agentnb.state.git import Git
+from agentnb.state.journal import commits_in
 from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above
 from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, checked
 
@@ -45,8 +47,8 @@ class Checkpoints:
         ends = self.git.present(map(checked, {commits[0], commits[-1]})) if commits else []
         self._tracked = {path for commit in ends for path in self.load(commit).files}
         self._skipped = frozenset()
-        # Another process may have pruned the objects that these stand for.
-        self._settled, self._last = {}, Snapshot()
+        if self._last.commit and not self.git.present([self._last.commit]):  # It was pruned.
+            self._settled, self._last = {}, Snapshot()
 
     def take(self) -> str:
         """The workspace as a commit. Equal states give equal commits, on any machine."""
@@ -71,6 +73,28 @@ class Checkpoints:
         self._settled, self._skipped = settled, new.left_out
         self._tracked.update(files)
         return self._last.commit
+
+    def as_of(self, moment: float, last: str) -> str:
+        """A commit of `last` with only those changes that were made by `moment`."""
+        earlier, now = self.load(last), self.now()
+        files = dict(now.files)
+        with explained("take a checkpoint"), tempfile.TemporaryFile() as stream:
+            for path in now.differences(earlier):
+                if path in files and (self._root / path).lstat().st_mtime > moment:
+                    del files[path]
+                    if path in earlier.files:
+                        files[path] = earlier.files[path]
+            then = replace(now, files=files)
+            return snapshot.store(self.git, stream, then, now, self._last_tree)[0]
+
+    def event(
+        self, events: Sequence[Stored], commit: str, by: Literal["user", "agent", "undo"]
+    ) -> Checkpoint:
+        """The event that records `commit` after `events`."""
+        last = [commit, *commits_in(events)][-1]
+        step = max((event.step for event in events), default=0)
+        files, diff = self.changed(last, commit), self.diff(last, commit)
+        return Checkpoint(step=step, commit=commit, by=by, files=files, diff=diff)
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
         names = self._compare(old, new, "--name-only", "-z")

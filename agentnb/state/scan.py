@@ -1,6 +1,7 @@
 """Which of the workspace's files a checkpoint holds. Decided before any of them is read."""
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -50,11 +51,12 @@ class Rules:
     def __init__(self, parent: "Rules | None" = None, folder: str = "", text: bytes = b"") -> None:
         from pathspec import GitIgnoreSpec
 
-        patterns = []
+        lines = []
         for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
-            with suppress(ValueError):  # Git, too, passes over a pattern that makes no sense.
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-        self._spec = GitIgnoreSpec(patterns)
+            with suppress(ValueError, re.error):  # Git, too, passes over a senseless pattern.
+                GitIgnoreSpec.from_lines([line])
+                lines.append(line)
+        self._spec = GitIgnoreSpec.from_lines(lines)
         self._parent, self._folder = parent, folder
         self._children: dict[tuple[str, bytes], Rules] = {}
         self._verdicts: dict[str, bool] = {}

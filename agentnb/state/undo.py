@@ -3,19 +3,17 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.events import (
-    Check,
     Checkpoint,
-    Finished,
     Reply,
     Request,
     Stored,
     ToolCall,
     ToolResult,
-    ToolStarted,
     Undone,
 )
 from agentnb.state.checkpoints import Changes, Checkpoints
@@ -37,29 +35,23 @@ class Span:
 def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
     """Go back to the end of step `to`. Without one: to the start, or to before the last undo."""
     events = journal.events
-    if not (commits := commits_in(events)):
+    if not commits_in(events):
         raise AgentError(f"Run {journal.run} changed nothing, so there is nothing to undo.")
     last_step = _checked_step(journal, to)
     now = checkpoints.now()
-
-    def checkpoint(old: str, new: str) -> Checkpoint:
-        files, diff = checkpoints.changed(old, new), checkpoints.diff(old, new)
-        return Checkpoint(step=last_step, commit=new, by="user", files=files, diff=diff)
-
-    found = checkpoint(commits[-1], now.commit)
     previous = _standing_undo(events) if to is None else None
     if previous:
         spans = [Span(previous.before, previous.after, len(events))]
     else:
-        spans = _joined(_spans([*events, found]), after=_end_of_step(events, to or 0))
+        spans = _joined(_spans(events), after=_end_of_step(events, to or 0))
     changes, left = _plan(checkpoints, spans, now)
     if not changes:
         reason = f" No checkpoint covers {some(left)}." if left else ""
         raise AgentError(f"There is nothing to undo in run {journal.run}.{reason}")
 
-    journal.append(found)
+    journal.append(checkpoints.event(events, now.commit, by="user"))
     checkpoints.apply(changes)
-    made = checkpoint(now.commit, checkpoints.take()).model_copy(update={"by": "undo"})
+    made = checkpoints.event(events, checkpoints.take(), by="undo")
     journal.append(made)
     redo = previous is not None and not previous.redo
     undone = Undone(
@@ -126,15 +118,10 @@ def _end_of_step(events: Sequence[Stored], step: int) -> int:
 
 
 def _spans(events: Sequence[Stored]) -> Iterator[Span]:
-    last, tool_ran = "", False
-    for place, event in enumerate(events):
-        if isinstance(event, ToolStarted | Request | Check | Finished):
-            tool_ran = isinstance(event, ToolStarted)
-        elif isinstance(event, Checkpoint):
-            # After a kill, a tool's work first shows in a checkpoint of the files "as found".
-            if last and (event.by != "user" or tool_ran):
-                yield Span(last, event.commit, place)
-            last, tool_ran = event.commit, False
+    marks = [(place, event) for place, event in enumerate(events) if isinstance(event, Checkpoint)]
+    for (_, old), (place, new) in pairwise(marks):
+        if new.by != "user":
+            yield Span(old.commit, new.commit, place)
 
 
 def _joined(spans: Iterator[Span], after: int = 0) -> list[Span]:

@@ -1,0 +1,25 @@
+"""A folder as a store: another disk, a network share, or one that a sync program watches."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from agentnb.state.files import write_whole
+
+
+class FolderStore:
+    pause = 1.0
+    patience = 20.0
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = str(path)
+
+    def connect(self) -> None:
+        """A folder needs no connection."""
+
+    def files(self) -> Iterable[Path]:
+        return list(self.path.iterdir()) if self.path.exists() else []
+
+    def put(self, missing: Sequence[Path]) -> None:
+        for source in missing:
+            write_whole(self.path / source.name, source.read_bytes())
