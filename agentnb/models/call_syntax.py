@@ -22,7 +22,8 @@ _OPENING = re.compile(
       (?P<thought><think(?:ing)?>|\[THINK\]|<\|channel\|>analysis<\|message\|>)
     | (?P<thought_ends></think(?:ing)?>)
     | (?P<invented><tool_re(?:sponse|sult)\b)
-    | (?P<fence>^[ \t]{{0,16}}(?P<ticks>`{{3,}}|~{{3,}})(?P<language>[\w+\#-]*))
+    | (?P<fence>(?:^[ \t]{{0,16}}|(?=```\w{{0,16}}\ ?(?:[\r\n{{]|\Z)))
+        (?P<ticks>`{{3,}}|~{{3,}})(?P<language>[\w+\#-]*))
     | (?P<quoted>^>.*|`[^`\n]+`(?!`))
     | (?P<tag>{_TAG})
     | (?P<element><(?:function=|(?:function|invoke)\ name=)"?(?P<element_name>{_NAME})"?>)
@@ -54,7 +55,7 @@ class Spelled:
     name: str
     arguments: dict[str, Any]
     lead_in: str  # The prose since the call before.
-    marked: bool  # By markup that exists only to make calls.
+    marked: bool  # By markup that exists only to make calls, and not quoted in a fence.
 
 
 class Scan:
@@ -63,7 +64,8 @@ class Scan:
     def __init__(self, text: str, tools: Mapping[str, ToolSpec]) -> None:
         self._text, self._tools = text, tools
         self._prose: list[str] = []
-        self._tagged = self._fenced = False
+        self._tagged = False
+        self._fence_language: str | None = None
         self.found: list[Spelled] = []
         position: int | None = 0
         while position is not None:
@@ -82,7 +84,7 @@ class Scan:
         """Some chat templates open the thought themselves, so all so far was one."""
         self.found.clear()
         self._prose.clear()
-        self._tagged = self._fenced = False
+        self._tagged, self._fence_language = False, None
         return opening.end()
 
     def _invented(self, opening: re.Match[str]) -> None:
@@ -90,11 +92,11 @@ class Scan:
 
     def _fence(self, opening: re.Match[str]) -> int | None:
         language = opening["language"].lower()
-        if self._fenced:
-            self._fenced = False
+        if self._fence_language is not None:
+            self._fence_language = None
             return opening.end()
         if language in _CALL_LANGUAGES and _FENCED_CALL.match(self._text, opening.end()):
-            self._fenced = True
+            self._fence_language = language
             self._tagged |= language.startswith("tool")
             return opening.end()
         closing = re.compile(rf"^[ \t]*{opening['ticks']}+[ \t\r]*$", re.MULTILINE)
@@ -122,7 +124,11 @@ class Scan:
             value = self._text[parameter.end() : end.start()]
             arguments[parameter[1]] = self._typed(name, parameter[1], value)
             position = end.end()
-        if closed := _ELEMENT_END.match(self._text, position):
+        closed = _ELEMENT_END.match(self._text, position)
+        # A parameter that was never closed has swallowed the next.
+        absent = self._parameters(name).keys() - arguments.keys()
+        whole = self._text[opening.end() : position]
+        if closed and not any(f"<parameter={key}>" in whole for key in absent):
             self._add(name, arguments)
         return closed.end() if closed else position
 
@@ -144,13 +150,16 @@ class Scan:
             return opening.end()
         if (end := end_of_brackets(self._text, opening.end())) and tool:
             # With no keywords and no tag, it is as likely a line of the user's program.
-            names = list(tool.parameters.get("properties", {})) if self._tagged else []
+            names = list(self._parameters(tool.name)) if self._tagged else []
             self._add(tool.name, read_python_arguments(self._text[opening.end() : end], names))
         return end
 
     def _object(self, opening: re.Match[str]) -> int | None:
         if end := end_of_brackets(self._text, opening.end()):
-            for name, arguments in _calls_in(read_value(self._text[opening.end() : end])):
+            value = read_value(self._text[opening.end() : end])
+            if self._tagged and isinstance(value, dict) and value.keys() == {"name"}:
+                value["arguments"] = {}
+            for name, arguments in _calls_in(value):
                 self._add(name, arguments)
         return end
 
@@ -159,10 +168,13 @@ class Scan:
             self._add(name, read_value(self._text[start:end]))
         return end
 
+    def _parameters(self, name: str) -> dict[str, Any]:
+        tool = self._tools.get(tool_name(name))
+        return dict(tool.parameters.get("properties", {})) if tool else {}
+
     def _typed(self, name: str, parameter: str, value: str) -> Any:
         """An element's text has no type of its own, so the tool's schema decides."""
-        tool = self._tools.get(tool_name(name))
-        schema = tool.parameters.get("properties", {}).get(parameter, {}) if tool else {}
+        schema = self._parameters(name).get(parameter, {})
         if schema.get("type") not in ("integer", "number", "boolean", "array", "object"):
             return value
         read = read_value(value)
@@ -179,7 +191,8 @@ class Scan:
         name, arguments = tool_name(written), as_arguments(value)
         if name in self._tools and arguments is not None:
             lead_in = "".join(self._prose).strip()
-            self.found.append(Spelled(name, arguments, lead_in, self._tagged))
+            quoted = self._fence_language is not None and "tool" not in self._fence_language
+            self.found.append(Spelled(name, arguments, lead_in, self._tagged and not quoted))
             self._prose.clear()
 
 

@@ -31,9 +31,16 @@ class _Seat:
     label: str
     engine: Model
     ready_at: float = -math.inf
-    trouble: ModelError | None = None  # Since the last reply from any engine.
-    waits: int = 0
+    trouble: ModelError | None = None
+    failures: int = 0  # Since any engine last replied, so that no two can take turns failing.
     rest: float = REST_SECONDS
+
+    @property
+    def limited(self) -> bool:
+        return isinstance(self.trouble, RateLimited)
+
+    def recover(self) -> None:
+        self.ready_at, self.trouble, self.failures, self.rest = -math.inf, None, 0, REST_SECONDS
 
 
 class Chain:
@@ -69,8 +76,9 @@ class Chain:
             except ModelError as error:
                 self._set_aside(built_for, error)
             else:
-                built_for.ready_at, built_for.rest = -math.inf, REST_SECONDS
-                self._forgive()
+                built_for.recover()
+                for seat in self._seats:
+                    seat.failures = 0
                 return completion
 
     def _with_retries(self, seat: _Seat, prompt: Prompt, halt: Halt) -> Stream:
@@ -86,7 +94,6 @@ class Chain:
 
     def _set_aside(self, seat: _Seat, error: ModelError) -> None:
         if isinstance(error, RateLimited):
-            seat.waits += 1
             seat.ready_at = self._clock() + error.seconds
         elif isinstance(error, Outage) or seat is not self._seats[0]:
             seat.ready_at = self._clock() + seat.rest
@@ -94,6 +101,7 @@ class Chain:
         else:
             raise error  # A wrong name or key for the first choice is for the user to see.
         seat.trouble = error
+        seat.failures += 1
 
     def _choose(self) -> None:
         """Settle on the best engine that can say what it is."""
@@ -111,32 +119,26 @@ class Chain:
             self._current = seat
 
     def _best(self) -> _Seat:
-        """An engine in trouble is passed over until another has replied, so no two take turns."""
+        """The first that is ready; else the soonest rate limit to end; else one that is resting."""
         now = self._clock()
-        if untried := [seat for seat in self._seats if not seat.trouble]:
-            ready = [seat for seat in untried if seat.ready_at <= now]
-            return (ready or untried)[0]
+        untried = [seat for seat in self._seats if not seat.failures]
+        ready = [seat for seat in untried if seat.ready_at <= now]
         limited = [
             seat
-            for seat in self._seats
-            if isinstance(seat.trouble, RateLimited)
-            and seat.waits <= MAX_WAITS
-            and seat.ready_at - now <= LONGEST_WAIT
+            for seat in sorted(self._seats, key=lambda seat: seat.ready_at)
+            if seat.limited and seat.failures <= MAX_WAITS and seat.ready_at - now <= LONGEST_WAIT
         ]
-        if limited:
-            return min(limited, key=lambda seat: seat.ready_at)
+        resting = [seat for seat in untried if not seat.limited]
+        if usable := ready or limited or resting:
+            return usable[0]
         reasons = " Also: ".join(_in_full(seat, now) for seat in self._seats)
-        self._forgive()  # So that a resumed run tries them all afresh.
-        for seat in self._seats:
-            seat.ready_at = -math.inf
+        for seat in self._seats:  # A resumed run tries them all afresh.
+            seat.recover()
+        self._current, self._news = self._seats[0], []
         raise ModelError(reasons) from None
 
-    def _forgive(self) -> None:
-        for seat in self._seats:
-            seat.trouble, seat.waits = None, 0
-
     def _countdown(self, seat: _Seat, halt: Halt) -> Generator[Countdown, None, None]:
-        while isinstance(seat.trouble, RateLimited) and (left := seat.ready_at - self._clock()) > 0:
+        while seat.limited and (left := seat.ready_at - self._clock()) > 0:
             yield Countdown(seconds=left, reason=str(seat.trouble))
             halt.sleep(min(left, 1))
 
@@ -147,7 +149,7 @@ def _what_happened(error: ModelError) -> str:
 
 
 def _in_full(seat: _Seat, now: float) -> str:
-    if not isinstance(seat.trouble, RateLimited):
+    if not seat.limited:
         return str(seat.trouble)
     minutes = max(math.ceil((seat.ready_at - now) / 60), 1)
     return f"{seat.trouble}. Go on with `agentnb resume` in {minutes} min, or with --provider."

@@ -51,6 +51,7 @@ class Draft:
         return self.ended or self.cut_off
 
     def add(self, *, text: str = "", thinking: str = "") -> Iterator[Delta]:
+        text, thinking = text[: self.most_characters + 1], thinking[: self.most_characters + 1]
         self.text += text
         self.thinking += thinking
         if thinking:
@@ -106,7 +107,10 @@ class Draft:
 
     def _counted(self) -> Usage:
         """Estimates stand in for missing counts, so that the token ceiling always holds."""
-        sent = (part.model_dump_json() for part in (*self._prompt.messages, *self._prompt.tools))
+        sent = (
+            str(part.model_dump(exclude_defaults=True))
+            for part in (*self._prompt.messages, *self._prompt.tools)
+        )
         written = self.thinking + self.text + "".join(str(call.arguments) for call in self.calls)
         counts = {
             "tokens_in": max(self.usage.tokens_in, 0) or estimate_tokens("".join(sent)),

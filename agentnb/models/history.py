@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from agentnb.events import Message, ToolSpec
-from agentnb.models.text_calls import rescue, write_call
+from agentnb.models.text_calls import write_call
 
 
 def declared(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
@@ -24,10 +24,5 @@ def _spelled_out(message: Message) -> Message:
         # Output that holds the closing tag could otherwise go on in the user's voice.
         output = re.sub(r"(?i)<(?=/tool_response)", "&lt;", message.content)
         return Message(role="user", content=f"<tool_response>\n{output}\n</tool_response>")
-    if not message.calls:
-        return message
-    tools = [ToolSpec(name=call.name, description="", parameters={}) for call in message.calls]
-    there = [(call.name, call.arguments) for call in rescue(message.content, tools)]
-    missing = [call for call in message.calls if (call.name, call.arguments) not in there]
-    lines = filter(None, [message.content, *map(write_call, missing)])
+    lines = filter(None, [message.content, *map(write_call, message.calls)])
     return Message(role=message.role, content="\n".join(lines))

@@ -1,4 +1,4 @@
-"""Ollama's chat. The `ollama` client can't forbid truncation and drops call ids, so this is httpx."""
+"""Ollama's chat, over httpx: the `ollama` client can't forbid truncation, and drops call ids."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -81,7 +81,8 @@ class Ollama:
             except Refused as refused:
                 yield self._do_without(refused)
                 raise Switched("The request is made again, in a simpler form.") from None
-        if draft.usage.tokens_in >= self._context:  # A server too old to know `truncate`.
+        # A server too old to know `truncate` cuts the prompt to just fill the context.
+        if self._context - draft.usage.tokens_in in (0, 1):
             raise TooLarge("The server cut the prompt short. Raise AGENTNB_CONTEXT.")
         yield from draft.rest()
         return draft.completion()
@@ -103,7 +104,8 @@ class Ollama:
         if not (wanted := self._settings.context):
             loaded = self._server.loaded().get(ollama_name(self._name).removesuffix(":latest"), 0)
             usual = profile_for(self._name, self._shown.details.family).context_tokens
-            wanted = loaded if loaded >= ROOM_TO_WORK else usual
+            lent = self._settings.key  # A gateway allows no more than what was booted.
+            wanted = loaded if loaded >= ROOM_TO_WORK or (loaded and lent) else usual
         return min(wanted, self._shown.longest_context or wanted)
 
     def _can(self, capability: str) -> bool:

@@ -4,17 +4,18 @@ import re
 from typing import Any
 
 from agentnb.models.profiles import parameter_count
-from agentnb.models.protocol import ModelError, Outage, Slip, TooLarge
+from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip, TooLarge
 from agentnb.models.server import Server, Shape, Shaped, fault_in, is_local, says_too_large
 from agentnb.models.transport import Refused
 from agentnb.settings import Settings
 from agentnb.text import one_line
 
+BUSY_SECONDS = 2
 MAX_CANDIDATES = 12  # Models asked about, when none is named.
 
 _START = "Start it with `ollama serve` or agentnb.boot(), then go on with `agentnb resume`."
 _RECONNECT = (
-    "If it is behind a tunnel, share it again from the notebook, "
+    "Check the address; if it is a tunnel's, share it again from the notebook, "
     "then run `agentnb connect 'URL#KEY'` and `agentnb resume`."
 )
 _SLIP = re.compile(r"error parsing tool call|XML syntax error|expected element type")
@@ -124,15 +125,19 @@ class OllamaServer(Server):
                 "lower AGENTNB_CONTEXT or choose a smaller model, then `agentnb resume`.",
                 passing="memory" not in said,
             )
-        if what := _TUNNEL_SAYS.get(refused.status):
+        if said.startswith("server busy"):
+            return RateLimited("Ollama's queue is full", BUSY_SECONDS)
+        from_gateway = refused.status == 502 and refused.body.startswith("{")
+        if (what := _TUNNEL_SAYS.get(refused.status)) and not from_gateway:
             passing = refused.status == 502
             return Outage(f"Ollama at {self.url} {what}. {_RECONNECT}", passing=passing)
         if not said and refused.status != 429:
-            return Outage(
-                f"{self.url} answered HTTP {refused.status}, and not as Ollama does. "
-                f"Check the address. {_RECONNECT}"
-            )
+            return self.garbled(f"HTTP {refused.status}")
         return super().explain(refused)
+
+    def garbled(self, what: str) -> Outage:
+        """A tunnel's own pages are the likeliest cause, wherever the address points."""
+        return Outage(f"{self.url} answered with {what}, and not as Ollama does. {_RECONNECT}")
 
     def _missing(self, model: str) -> ModelError:
         names = [held.name for held in self._if_offered(Listing, "/api/tags").models]

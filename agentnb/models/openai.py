@@ -26,6 +26,18 @@ _NO_TOOLS = re.compile(r"not support\w* tool|tools? .{0,30}(requires|not support
 _OPTIONAL = ("max_tokens", "stream_options", "temperature", "stop")
 
 
+class _AnyServer(Server):
+    def explain(self, refused: Refused) -> ModelError:
+        said = self.quote(fault_in(refused).message)
+        if says_too_large(refused):
+            return TooLarge(f"The prompt is too long ({said}). Set AGENTNB_CONTEXT lower.")
+        if refused.status in (401, 403):
+            return ModelError("The server refused the key. Check AGENTNB_OPENAI_API_KEY.")
+        if refused.status == 404 and "model" in said.lower():
+            return ModelError(f"The server says: {said}. Name another with --model.")
+        return super().explain(refused)
+
+
 class OpenAICompatible:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -61,7 +73,7 @@ class OpenAICompatible:
         if not self._settings.openai_base_url:
             raise ModelError("Say where the server is, with --host or AGENTNB_OPENAI_BASE_URL.")
         url, key = split_link(self._settings.openai_base_url)
-        return Server(
+        return _AnyServer(
             "The server",
             url.removesuffix(CHAT) if urlsplit(url).path else f"{url}/v1",
             SecretStr(key) if key else self._settings.openai_api_key,
@@ -76,7 +88,7 @@ class OpenAICompatible:
             try:
                 listed = self._server.look_up(Listing, "/models").data
             except Refused as refused:
-                if refused.status not in (401, 403, 404, 405, 501):
+                if refused.status not in (403, 404, 405, 501):
                     raise
                 listed = ()  # The chat request will show whether that matters.
         if name:
@@ -94,13 +106,9 @@ class OpenAICompatible:
 
     def _field_at_fault(self, refused: Refused, body: dict[str, Any]) -> str:
         """Raises, if leaving a field out would not help."""
-        said = self._server.quote(fault_in(refused).message)
         if says_too_large(refused):
-            raise TooLarge(f"The prompt is too long ({said}). Set AGENTNB_CONTEXT lower.") from None
-        if refused.status in (401, 403):
-            raise ModelError("The server refused the key. Check AGENTNB_OPENAI_API_KEY.") from None
-        if refused.status == 404 and "model" in said.lower():
-            raise ModelError(f"The server says: {said}. Name another with --model.") from None
+            raise refused
+        said = fault_in(refused).message
         if "tools" in body and refused.status != 200 and _NO_TOOLS.search(said):
             return "tools"
         named = [field for field in _OPTIONAL if field in body and re.search(rf"\b{field}\b", said)]

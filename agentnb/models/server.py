@@ -13,7 +13,8 @@ from pydantic import SecretStr, ValidationError, model_validator
 
 from agentnb.events import Record
 from agentnb.halt import Halt, Halted
-from agentnb.models.protocol import ModelError, Outage, RateLimited
+from agentnb.models.calls import MAX_NESTING
+from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip
 from agentnb.models.transport import Garbled, Lines, Refused, Unfinished, request_lines
 from agentnb.text import one_line
 
@@ -21,6 +22,7 @@ CONNECT_SECONDS = 10
 LOOKUP_SECONDS = 15
 DEFAULT_WAIT_SECONDS = 10
 
+_PASSING = (408, 498, 502, 503, 504)  # 498 is Groq's "no capacity".
 _LOOPBACK = re.compile(r"127(\.\d+){3}|::1|(.+\.)?localhost")
 _PRIVATE = re.compile(r"( in organization)? ?`?\b(org[_-]|gsk_|sk-)[\w*-]+`?|[\x00-\x08\x0e-\x1f]")
 _TRY_AGAIN = re.compile(r"try again in ((?:\d{1,9}(?:\.\d+)?(?:ms|s|m|h))+)")
@@ -49,9 +51,12 @@ def parse(shape: type[Shaped], text: str) -> Shaped:
     try:
         return shape.model_validate_json(text)
     except ValidationError as error:
-        if text.startswith("{") and "EOF while parsing" in error.errors()[0]["msg"]:
+        why = error.errors(include_input=False)[0]["msg"] if text.startswith("{") else ""
+        if "EOF while parsing" in why:
             raise Unfinished from None
-        raise Garbled("a web page" if text.startswith("<") else "something else") from None
+        if "recursion limit" in why and '"tool_calls"' in text:
+            raise Slip(f"A call's arguments nest more than {MAX_NESTING} deep.") from None
+        raise Garbled("a web page" if text.startswith("<") else "something unreadable") from None
 
 
 class Fault(Shape):
@@ -107,9 +112,12 @@ class Server:
     def look_up(self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None) -> Shaped:
         """A question that needs no model, and so has a quick answer or none."""
         try:
-            return parse(shape, "".join(self._lines(path, body, Halt(LOOKUP_SECONDS))))
+            text = "".join(self._lines(path, body, Halt(LOOKUP_SECONDS)))
         except Halted:
             raise self.outage(f"gave no answer in {LOOKUP_SECONDS} s") from None
+        if parse(_Failure, text).error:
+            raise Refused(200, text)
+        return parse(shape, text)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -119,7 +127,7 @@ class Server:
         except Refused as refused:
             raise self.explain(refused) from None
         except Garbled as garbled:
-            raise self.outage(f"answered with {garbled}, not a model's reply") from None
+            raise self.garbled(str(garbled)) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise self.outage(f"can't be reached ({self.quote(str(error))})") from None
         except httpx.TimeoutException:
@@ -130,12 +138,17 @@ class Server:
 
     def explain(self, refused: Refused) -> ModelError:
         """What a refusal means on any server."""
-        said = self.quote(fault_in(refused).message) or "no reason given"
+        fault = fault_in(refused)
+        said = self.quote(fault.message) or f"HTTP {refused.status}"
         if refused.status == 429:
             return RateLimited(f"{self.name}'s rate limit is reached", seconds_to_wait(refused))
         if refused.status in (200, 408, 498) or refused.status >= 500:
-            return self.outage(f"failed ({said})", passing=True)
-        return ModelError(f"{self.name} at {self.url} answered HTTP {refused.status}: {said}.")
+            passing = refused.status in _PASSING or fault.status_code in _PASSING
+            return self.outage(f"failed ({said})", passing=passing)
+        return ModelError(f"{self.name} at {self.url} refused the request: {said}.")
+
+    def garbled(self, what: str) -> Outage:
+        return self.outage(f"answered with {what}, and not as a model server does")
 
     def outage(self, what: str, *, passing: bool = False) -> Outage:
         return Outage(f"{self.name} at {self.url} {what}. {self.mend}", passing=passing)

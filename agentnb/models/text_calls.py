@@ -11,12 +11,15 @@ from agentnb.text import one_line
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?]\s|\n\s*\n")
 _SHOWS = re.compile(
-    r"""\b(?: for\ (?:example|instance|reference|illustration) | e\.g\. | hypothetical
-            | (?:example|sample)(?:\ (?:tool\ )?call|\ usage|\ of\b|\W*$(?<!\w))
-              (?<!the\ example.)(?<!the\ sample.)
+    r"""\b(?: (?<!the\ )(?:example|sample)(?:\ (?:tool\ )?call|\ usage|\W*$)
+            | for\ (?:reference|illustration) | hypothetical | (?:format|syntax)\ is
+            | (?:do\ not|don['’]t|never|won['’]t|will\ not)\ (?:run|call|execute)\ (?:this|it)\b )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MAY_SHOW = re.compile(
+    r"""\b(?: for\ (?:example|instance)[,:\s] | e\.g\. | an\ example\ of
             | looks?\ (?:something\ )?like(?:\ this|\ so|:) | would\ (?:look|be\W*$)
-            | (?:you|one)\ (?:can|could|would|might) | (?:format|syntax)\ is
-            | (?:do\ not|don['’]t|never|won['’]t|will\ not)\ (?:run|call|execute)
+            | (?:you|one)\ (?:can|could|would|might)\ (?:write|use|call|send|type)
             | por\ e[xj]emplo | par\ exemple | zum\ beispiel )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -41,13 +44,26 @@ def _meant(scan: Scan) -> Iterator[Spelled]:
     """A model that makes a call stops to wait for the result. One that shows a call talks on."""
     if _DISOWNS.search(scan.trailer[:_NEARBY]):
         return
-    shown, announced = False, True
+    meant = True  # A call that opens the reply.
     for call in scan.found:
-        if call.lead_in:  # Otherwise it opens the reply, or belongs with the call before.
-            sentence = _SENTENCE_END.split(call.lead_in[-_NEARBY:])[-1]
-            shown, announced = bool(_SHOWS.search(sentence)), bool(_INTENDS.search(sentence))
-        if not shown and (call.marked or announced or not scan.trailer):
+        if call.lead_in:  # Otherwise it belongs with the call before.
+            meant = _is_meant(call, scan.trailer)
+        if meant:
             yield call
+
+
+def _is_meant(call: Spelled, trailer: str) -> bool:
+    sentence = _SENTENCE_END.split(call.lead_in[-_NEARBY:])[-1]
+    if _SHOWS.search(sentence):
+        return False
+    if _INTENDS.search(sentence):
+        return True
+    if call.marked and sentence.endswith((".", "!", "?")):
+        return True
+    inside_a_sentence = sentence[-1:].isalpha() and trailer[:1].islower()
+    if inside_a_sentence or _MAY_SHOW.search(sentence):
+        return False
+    return call.marked or not trailer
 
 
 def write_call(call: Call) -> str:
