@@ -14,6 +14,7 @@ FORMAT = 1
 Mode = Literal["read-only", "ask", "auto"]
 Outcome = Literal["verified", "answered", "stopped", "waiting", "error"]
 Piece = Literal["goal", "state", "action", "verification", "stop"]
+Origin = Literal["native", "text", "fence"]
 Ceiling = Literal["steps", "time", "tokens", "no progress", "repeats"]
 
 
@@ -168,7 +169,7 @@ class ToolCall(BaseEvent, Call):
     """All calls of a reply are written before any of them runs."""
 
     type: Literal["tool_call"] = "tool_call"
-    origin: Literal["native", "text", "fence"] = "native"
+    origin: Origin = "native"
 
 
 class ApprovalNeeded(BaseEvent):

@@ -1,0 +1,146 @@
+"""The five ceilings, and whether the work still moves. All of it is counted from the events."""
+
+import re
+from dataclasses import dataclass, field
+
+from agentnb import events as e
+from agentnb.events import Ceiling, Limits
+
+# What differs between two runs of the same failing code: durations, addresses, line numbers.
+_NOISE = re.compile(
+    r"\d+\.\d+ ?(?:m?s|seconds)\b|\b\d+ ?ms\b|0x[0-9a-f]{6,}|(?<=\w:)\d+(?=:)|, line \d+|pytest-\d+"
+)
+
+
+def gist(output: str) -> str:
+    return _NOISE.sub("", output).strip()
+
+
+@dataclass
+class _Step:
+    number: int
+    calls: list[str] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)
+    worked: bool = False
+    diff: str | None = None
+    failure: str | None = None
+
+
+class Ceilings:
+    """Give it each event in turn. A step is weighed by `settle`, or when the next one opens."""
+
+    def __init__(self) -> None:
+        self.limits = Limits()
+        self._goal = e.Goal()
+        self._clock = 0.0
+        self._step: _Step | None = None
+        self._failures: set[int] = set()
+        self._diffs: set[int] = set()
+        self._written: set[str] = set()
+        self._renew()
+
+    def _renew(self) -> None:
+        self.steps = self.tokens = self.repeats = self._reworks = self._idle = 0
+        self.seconds = self._stalled = 0.0
+        self._actions: set[int] = set()
+
+    @property
+    def stalls(self) -> int:
+        return int(self._stalled)
+
+    def add(self, event: e.Event) -> None:
+        if isinstance(event, e.Allowance):
+            self.limits, self._goal, self._clock = event.limits, event.goal, event.at
+            if not isinstance(event, e.Resumed) or event.fresh:
+                self._step = None
+                self._renew()
+        self.seconds += max(0.0, event.at - self._clock) if self._clock else 0
+        self._clock = 0 if isinstance(event, e.Finished) else self._clock and event.at
+        match event:
+            case e.Request() if not self._step or self._step.number != event.step:
+                self.settle()
+                self._step = _Step(event.step)
+                self.steps += 1
+            case e.Reply(usage=usage):
+                self.tokens += usage.tokens_in + usage.tokens_out
+            case e.StartedOver():
+                self.settle()
+                self._reworks = self._idle = 0
+            case e.UserMessage():
+                self._stalled = self.repeats = self._idle = 0
+            case e.Finished(outcome=outcome) if outcome != "waiting":
+                self.settle()
+            case e.Check(role="goal") if not self._step:
+                self._failures.add(hash(gist(event.failure)))
+            case _ if self._step:
+                self._observe(self._step, event)
+
+    @staticmethod
+    def _observe(step: _Step, event: e.Event) -> None:
+        match event:
+            case e.ToolCall():
+                step.calls.append(f"{event.name}{sorted(event.arguments.items())}")
+            case e.ToolResult():
+                step.results.append(gist(event.output))
+                step.worked |= event.ok
+            case e.Checkpoint(by="agent"):
+                step.diff = event.diff
+            case e.Check(role="goal" | "guard"):
+                step.failure = gist(event.failure)
+
+    def settle(self) -> None:
+        """Weigh the step that has just ended: progress, a look around, or a stall."""
+        step, self._step = self._step, None
+        if step is None:
+            return
+        new_failure = bool(step.failure) and _is_new(self._failures, step.failure)
+        new_files = step.diff is not None and _is_new(self._diffs, step.diff)
+        if new_files or new_failure:
+            self._actions.clear()
+        new_action = _is_new(self._actions, (*step.calls, *step.results))
+        if step.calls:
+            self.repeats = 0 if new_action or step.diff is not None else self.repeats + 1
+        # A check that prints nothing can't tell a stall from work that is building up.
+        reworked = self._rewrites_own_lines(step.diff or "") and bool(step.failure)
+        self._reworks = 0 if new_failure else self._reworks + reworked
+        if new_failure or (new_files and not reworked):
+            self._stalled = self._idle = 0
+        elif step.diff is None and new_action and step.worked:
+            # Reading is how a question gets answered; under a check it can't go on for ever.
+            self._stalled += 0.5 if self._goal.check else 0
+        else:
+            self._stalled += 1
+            self._idle += 1
+
+    def _rewrites_own_lines(self, diff: str) -> bool:
+        lines = [line for line in diff.splitlines() if not line.startswith(("+++", "---"))]
+        added = {line[1:].strip() for line in lines if line.startswith("+")}
+        removed = {line[1:].strip() for line in lines if line.startswith("-")} - added
+        rewrites = bool(removed & self._written)
+        self._written |= added - {""}
+        return rewrites
+
+    def stall(self) -> str:
+        """Why this conversation is not worth going on with, or "" if it is."""
+        if self._reworks >= 2:
+            return "edits of the same place kept giving the same failure"
+        return "the last steps changed nothing" if self._idle >= 3 else ""
+
+    def reached(self) -> tuple[Ceiling, str] | None:
+        """The ceiling that has been reached, and how to say so."""
+        limits = self.limits
+        if self.repeats >= limits.repeats:
+            return "repeats", "the model repeats the same calls, with the same results"
+        if self.stalls >= limits.stalls:
+            return "no progress", "no progress: step after step left the result as it was"
+        if self.steps >= limits.steps:
+            return "steps", f"the ceiling of {limits.steps:,} steps was reached (--max-steps)"
+        if self.tokens >= limits.tokens:
+            return "tokens", f"the ceiling of {limits.tokens:,} tokens was reached (--max-tokens)"
+        return None
+
+
+def _is_new(seen: set[int], thing: object) -> bool:
+    known = len(seen)
+    seen.add(hash(thing))
+    return len(seen) > known

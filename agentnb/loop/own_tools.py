@@ -1,0 +1,27 @@
+"""The tools that concern the run itself, and not the workspace."""
+
+from agentnb.events import Goal
+from agentnb.loop.history import GIVE_UP
+from agentnb.state.memory import Memory
+from agentnb.tools.registry import Tool, register_tool
+
+
+def own_tools(goal: Goal, memory: Memory) -> list[Tool]:
+    @register_tool(risk="memory")
+    def remember(text: str) -> str:
+        """Keep a note for later runs."""
+        memory.add(text)
+        return "Noted."
+
+    @register_tool(risk="read")
+    def recall(query: str) -> str:
+        """Search notes and past runs."""
+        return "\n".join(memory.recall(query)) or "Nothing found."
+
+    # Models that have an honest way out cheat far less.
+    @register_tool(risk="read", name=GIVE_UP)
+    def give_up(reason: str) -> str:
+        """If the goal can't be met honestly."""
+        return reason
+
+    return [remember, recall, *([give_up] if goal.check or goal.guard else [])]
