@@ -1,6 +1,7 @@
 """What the model never sees: closed files, keys in the environment, and their values in text."""
 
 import fnmatch
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,15 +36,18 @@ def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
 
 _DOTENV, _CLOSED, _EXEMPT = _any_of(_DOTENVS), _any_of((*_FILES, *_FOLDERS)), _any_of(_OPEN)
 
-_SECRET_NAME = re.compile(
-    r"(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY)(?:_|$)"
-    r"|(?:^|_)(?:KEY|PASS|PAT|AUTH|COOKIE|DSN|WEBHOOK)(?:_|$)|_PWD$",
+_WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)_?KEY"
+_SURELY_SECRET = re.compile(rf"({_WORDS}|_PASS|_PWD)$", re.IGNORECASE)
+_MAYBE_SECRET = re.compile(
+    rf"({_WORDS}|SECRETS|CREDENTIALS?)(_|$)|(^|_)(KEY|PASS|PAT|AUTH|COOKIE|DSN|WEBHOOK)(_|$)"
+    r"|_PWD$|^GIT_CONFIG_(COUNT|VALUE|PARAMETERS)",  # git's set may carry a login, and goes whole.
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@|^https?://[^\s#]+#(\S+)$")
-_KEY_SHAPE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w+=-]{24,}")
-_PLAIN = re.compile(r"[A-Za-z]{1,11}|[a-z_. -]{1,19}|[0-9.]{1,9}|\$\{?\w+\}?")
-_SHORTEST = 6  # Anything shorter turns up in ordinary text by chance.
+_IN_URL = re.compile(r"://[^\s:/@]*:([^\s/]+)@|://(\w{20,})@|^https?://[^\s#]+#([\w-]{16,})$")
+_MIXED = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])\S{8,}")
+_RANDOM = re.compile(r"[A-Za-z0-9+]{20,}")
+# Masking `postgres` or `your-key-here` would mangle the code and docs that the model has to edit.
+_ORDINARY = re.compile(r".{0,5}|[A-Za-z]{,8}|[0-9.]{,9}|\$\{?\w+\}?|(?i:your)[-_ ][A-Za-z_ -]+")
 
 
 def is_secret_name(name: str) -> bool:
@@ -62,7 +66,8 @@ class Secrets:
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         # Longest first, so that a secret that holds another is masked whole.
-        kept = {value for value in values if len(value) >= _SHORTEST}
+        kept = {value for value in values if not _ORDINARY.fullmatch(value)}
+        kept |= {json.dumps(value)[1:-1] for value in kept}
         self._values = sorted(kept, key=len, reverse=True)
 
     @classmethod
@@ -83,26 +88,27 @@ class Secrets:
         return {
             name: value
             for name, value in os.environ.items()
-            if not (_SECRET_NAME.search(name) or _URL_PASSWORD.search(value))
+            if not (_MAYBE_SECRET.search(name) or _IN_URL.search(value))
             and self.mask(value) == value
         }
 
 
 def _secret_values(variables: Mapping[str, str | None], *, closed: bool) -> Iterator[str]:
-    """A plain word is left out even as a password: masking `postgres` would mangle the code."""
+    """The less a name promises, the more its value has to look like a key."""
     for name, given in variables.items():
         value = (given or "").strip()
-        found = [part for match in _URL_PASSWORD.findall(value) for part in match]
-        found += map(unquote, tuple(found))
-        is_path = value.startswith(("/", "./", "~/")) and os.path.exists(value)  # noqa: PTH110
-        if (_SECRET_NAME.search(name) and not is_path) or (closed and _KEY_SHAPE.fullmatch(value)):
-            found += [value, *filter(_KEY_SHAPE.search, value.splitlines())]
-        yield from (secret for secret in found if not _PLAIN.fullmatch(secret))
+        for password in (part for match in _IN_URL.findall(value) for part in match):
+            yield from (password, unquote(password))
+        if value.startswith(("/", "./", "~/")) and not _RANDOM.search(value):
+            continue  # The path of a key is not the key.
+        is_likely = _MAYBE_SECRET.search(name) or (closed and _RANDOM.search(value))
+        if _SURELY_SECRET.search(name) or (is_likely and _MIXED.fullmatch(value)):
+            yield from (value, *filter(_RANDOM.search, value.splitlines()))
 
 
 def _dotenvs(folders: Iterable[Path]) -> Iterator[Mapping[str, str | None]]:
     for path in (path for folder in folders for path in folder.glob("*[eE][nN][vV]*")):
-        if _DOTENV.match(path.name) and is_secret(path):
+        if _DOTENV.match(path.name) and is_secret_name(path.name):
             try:
                 yield dotenv_values(path, encoding="utf-8-sig", interpolate=False)
             except (OSError, UnicodeDecodeError):

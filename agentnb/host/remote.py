@@ -1,6 +1,7 @@
 """Asking an Ollama, here or behind a link, what it serves. Each way to fail has its own words."""
 
 import re
+import time
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -12,6 +13,9 @@ from agentnb.events import Record
 from agentnb.settings import is_local
 
 NEW_LINK = "Run share() or `agentnb serve` again where the model is, and connect with its new line."
+MAX_ANSWER = 8 * 2**20
+BAD_PROXY = (ImportError, ValueError, OSError)  # What httpx raises as it reads the environment.
+
 _Answer = TypeVar("_Answer", bound=Record)
 
 
@@ -71,22 +75,39 @@ class Remote:
         if self._key and not is_sendable(self._key):
             raise LinkError("The key holds a space or an accent.", "Copy the whole line again.")
         try:
-            response = httpx.request(
-                "POST" if body else "GET",
-                self.url + path,
-                json=body,
-                headers={"authorization": f"Bearer {self._key}"} if self._key else {},
-                timeout=self._seconds,
-                trust_env=not is_local(self.url),  # A proxy can't reach this machine's loopback.
-            )
+            response = self._fetch(path, body)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise self._unreachable(error) from None
+        except BAD_PROXY:
+            raise LinkError(
+                "This machine's proxy or certificate settings can't be used.",
+                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
+            ) from None
         if response.status_code != 200:
             raise self._refused(response)
         try:
             return shape.model_validate_json(response.content)
         except ValidationError:
             raise self._stranger(response) from None
+
+    def _fetch(self, path: str, body: object) -> httpx.Response:
+        """Bounded in time and size, since the address may be that of anything."""
+        deadline, content = time.monotonic() + self._seconds, bytearray()
+        with httpx.stream(
+            "POST" if body else "GET",
+            self.url + path,
+            json=body,
+            headers={"authorization": f"Bearer {self._key}"} if self._key else {},
+            timeout=self._seconds,
+            trust_env=not is_local(self.url),  # A proxy can't reach this machine's loopback.
+        ) as response:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MAX_ANSWER:
+                    break
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("The answer does not end.")
+        return httpx.Response(response.status_code, content=bytes(content))
 
     def _unreachable(self, error: Exception) -> LinkError:
         if isinstance(error, httpx.TimeoutException):
@@ -118,7 +139,7 @@ class Remote:
             )
         if status == 429:
             return LinkError(f"{self.address} has too many requests.", "Try again in a minute.")
-        if status == 502 and "json" in response.headers.get("content-type", ""):
+        if status == 502 and response.text.startswith("{"):
             return LinkError(
                 "The link works, but the Ollama behind it has stopped.",
                 "Start it again where the model is: Run all, or agentnb.boot().",

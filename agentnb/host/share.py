@@ -145,6 +145,7 @@ class Share:
 
     def _keep_open(self) -> None:
         with suppress(Halted), ExitStack() as at_the_end:
+            at_the_end.callback(self._halt.stop)
             at_the_end.callback(self._gateway.close)
             at_the_end.callback(self._tunnel.close)
             while True:

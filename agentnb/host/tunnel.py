@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -16,6 +16,7 @@ from agentnb.halt import Halt
 from agentnb.host.admission import CHALLENGE
 from agentnb.host.daemon import Daemon
 from agentnb.host.platform import detect
+from agentnb.host.remote import BAD_PROXY
 from agentnb.settings import Settings, is_local, split_link
 
 INSTALL = "Install it from https://github.com/cloudflare/cloudflared/releases and put it on PATH."
@@ -23,6 +24,8 @@ READY_SECONDS = 60
 DNS_SECONDS = 15  # A resolver that is asked too early remembers the miss for half an hour.
 ANSWER_SECONDS = 30
 LOST_SECONDS = 90  # cloudflared reconnects by itself, but not to a quick tunnel that has lapsed.
+
+_Answer = TypeVar("_Answer")
 
 
 def find_cloudflared() -> str | None:
@@ -92,13 +95,15 @@ class Tunnel:
         url = named_url(self._settings)
         try:
             self._start()
-            self._wait_for_edge(halt)
+            self._wait_for_edge(self._ready, halt)
             if not url:
-                url = _public_url(self._metric("quicktunnel").get("hostname", ""))
+                url = _public_url(self._wait_for_edge(self._hostname, halt))
                 halt.sleep(0 if is_local(url) else DNS_SECONDS)
             self._wait_for_answer(url, halt)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, OSError):
+                raise AgentError(f"Can't run cloudflared: {error}. Check the disk.") from None
             raise
         return url
 
@@ -122,13 +127,15 @@ class Tunnel:
         command += ["--grace-period", "1s", "--metrics", self._metrics]
         self.close()
         if token := self._settings.tunnel_token:
-            self._daemon.ensure([*command, "run"], {"TUNNEL_TOKEN": token.get_secret_value()})
+            # It logs each variable with TUNNEL_ in its name, and masks only those it knows.
+            variables = {"TUNNEL_TOKEN": token.get_secret_value(), "AGENTNB_TUNNEL_TOKEN": ""}
+            self._daemon.ensure([*command, "run"], variables)
         else:
             self._daemon.ensure([*command, "--url", f"http://127.0.0.1:{self._port}"])
 
-    def _wait_for_edge(self, halt: Halt) -> None:
+    def _wait_for_edge(self, ask: Callable[[], _Answer], halt: Halt) -> _Answer:
         deadline = time.monotonic() + READY_SECONDS
-        while not self._ready():
+        while not (answer := ask()):
             if not self._daemon.running:
                 raise AgentError(self._why_it_stopped())
             if time.monotonic() > deadline:
@@ -137,6 +144,7 @@ class Tunnel:
                     f"The network must allow outbound port 7844. See {self._daemon.log}."
                 )
             halt.sleep(0.1)
+        return answer
 
     def _wait_for_answer(self, url: str, halt: Halt) -> None:
         deadline = time.monotonic() + ANSWER_SECONDS
@@ -175,6 +183,9 @@ class Tunnel:
             self._last_ready = time.monotonic()
         return ready
 
+    def _hostname(self) -> str:
+        return str(self._metric("quicktunnel").get("hostname", ""))
+
     def _metric(self, name: str) -> dict[str, Any]:
         try:
             # The address is plain http, and loading certificates for each poll is slow.
@@ -188,6 +199,6 @@ def _leads_to_gateway(url: str) -> bool:
     """The gateway is known by its refusal, so a mistyped address never gets the key."""
     try:
         response = httpx.get(f"{url}/api/version", timeout=5, trust_env=not is_local(url))
-    except httpx.HTTPError:
+    except (httpx.HTTPError, httpx.InvalidURL, *BAD_PROXY):
         return False
     return CHALLENGE in response.headers.get_list("www-authenticate")

@@ -3,8 +3,9 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from pathspec import GitIgnoreSpec, RegexPattern
+from pathspec import GitIgnoreSpec
 
 _IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")  # The later ones win.
 _CLUTTER = {
@@ -20,7 +21,7 @@ class IgnoreFile:
 
     def __init__(self, prefix: str, lines: list[str]) -> None:
         self._prefix = prefix
-        patterns: list[RegexPattern] = []
+        patterns: list[Any] = []
         for line in lines:
             if len(re.findall(r"\*+", line)) <= _MAX_WILDCARDS:
                 with suppress(ValueError, re.error):  # Git too passes over a malformed pattern.

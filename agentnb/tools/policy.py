@@ -1,6 +1,5 @@
 """Whether a call runs, asks first, or is refused."""
 
-import os
 import re
 import shlex
 import time
@@ -85,7 +84,7 @@ class Policy:
                     has_passenger |= not self._only_reads(part, places)
                 concerns += found
                 places.follow(part)
-        except Unclear as why:
+        except (Unclear, OSError) as why:
             words = [Word(piece) for piece in re.findall(r"[\w.~/-]+", command)[:2000]]
             if secret := Places(self._settings, self._since).secret_in(Part([Word(""), *words])):
                 return _closed(secret)
@@ -115,12 +114,14 @@ class Policy:
             kind = effect.kind if _is_as_named(part) or not effect.opens else ""
             yield effect._replace(kind=kind, allowed=self._is_allowed(part))
         elif not (confined or self._only_reads(part, places) or self._runs_tests(part)):
-            reason = "is not on the allowlist, and there is no sandbox"
+            reason = "is not on the allowlist (there is no sandbox)"
             yield Concern(_kind(part), reason, allowed=self._is_allowed(part))
         if ASK_FOR_NETWORK in part.assigned and confined:
             yield Concern(f"network for {part.program}", "asks for the network", opens=True)
         if path := places.outside(part, sandboxed=self._sandboxed):
             yield Concern("paths outside the workspace", f"names {path}, outside the workspace")
+        if places.moves_away(part):
+            yield Concern("delete files", "moves files out of the workspace")
         if path := places.overwritten(part):
             yield Concern("overwrite files", f"overwrites {path.name}, which no checkpoint holds")
         if not confined and any(word.text != "/dev/null" for word in part.writes):
@@ -139,7 +140,7 @@ class Policy:
         if part.program == "cd" and len(arguments) != 1:
             return False
         if not self._sandboxed and allowlist.reads_whole_folders(part.program, arguments):
-            folders = [path for path in places.paths(part.words[1:]) if os.path.isdir(path)]
+            folders = [path for path in places.paths(part.words[1:]) if path.is_dir()]
             if any(map(self._finder.under, folders or places.folders)):
                 return False
         return allowlist.only_reads(part.program, arguments)

@@ -70,7 +70,8 @@ class Shell:
         weakref.finalize(self, self._memory.watch, ())
         self._runner = open_runner(settings, view, self._environment(), self._memory.megabytes)
         self.sandbox, self.description = self._runner.name, self._runner.description
-        self._tripwire = Tripwire(view, thorough=self.sandbox == "landlock")
+        self._tripwire = Tripwire(view, self.sandbox)
+        weakref.finalize(self, self._tripwire.release)
         self._background: list[Job] = []
 
     def run(
@@ -84,9 +85,9 @@ class Shell:
     ) -> Ran:
         """`network` is for an approved command: it also lets git write. `auto` approves all."""
         halt.check()
-        self._arm()
         capture, kills, notes = Capture(), self._memory.kills, []
         try:
+            self._arm()
             approved = network or self.always_approved
             variables = {**_UNATTENDED, **(env or {})}
             job = self._runner.start(command, variables, capture.pipe, approved=approved)
@@ -116,6 +117,7 @@ class Shell:
         self._runner.close()
         if running:
             self._tripwire.spring()
+        self._tripwire.release()
 
     def _arm(self) -> None:
         """Between commands a change is the user's, unless one of them is still running."""

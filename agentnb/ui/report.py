@@ -34,14 +34,12 @@ def report_page(events: Iterable[ev.Event]) -> str:
         raise AgentError("That run has no recorded start, so there is nothing to report.")
     transcript = Transcript(events)
     transcript.close()
-    finished = transcript.progress.finished
     title = escape(one_line(started.prompt, 120))
     cover = tag("p", "label", "agentnb report") + tag("h1", "", title) + _facts(started, events)
-    run = run_html(transcript, go_on=finished.next_command if finished else "")
     return _PAGE.format(
         title=title,
         styles=stylesheet("run") + stylesheet("report"),
-        body=root(tag("header", "cover", cover)) + run,
+        body=root(tag("header", "cover", cover)) + run_html(transcript),
     )
 
 

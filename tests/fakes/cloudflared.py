@@ -101,6 +101,9 @@ class Edge:
         named = self.behaviour["named"] if options.run else None
         if options.run and os.environ.get("TUNNEL_TOKEN") != (named or {}).get("token", ""):
             sys.exit("Provided Tunnel token is not valid.\nSee 'cloudflared tunnel run --help'.")
+        if shown := [name for name in os.environ if "TUNNEL_" in name]:
+            values = {**os.environ, "TUNNEL_TOKEN": "*****"}
+            log(f"INF Environmental variables map[{' '.join(f'{n}:{values[n]}' for n in shown)}]")
         if not named:
             log("INF Requesting new quick Tunnel on trycloudflare.com...")
         if self.behaviour["fail"]:

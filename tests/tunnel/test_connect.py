@@ -1,5 +1,6 @@
 import socket
 import stat
+from itertools import repeat
 
 import httpx
 import pytest
@@ -91,6 +92,7 @@ def test_with_none_loaded_a_model_that_takes_tools_is_chosen():
         (Raw(302, headers={"Location": "/login"}), "a web page"),
         (Raw(200, {"hello": 1}), "not as Ollama does"),
         (Raw(200, "[" * 100_000), "not as Ollama does"),
+        (Raw(200, repeat(b"x" * 2**16)), "not as Ollama does"),
         (Raw(200, {"models": []}), "no model to chat with"),
     ],
 )
@@ -129,6 +131,13 @@ def test_a_server_that_stalls_is_given_up_on():
             remote.loaded()
 
 
+def test_a_proxy_setting_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setattr("agentnb.host.remote.is_local", lambda _: False)
+    monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
+    with pytest.raises(AgentError, match="SSL_CERT_FILE"):
+        connect(f"https://127.0.0.1:{free_port()}")
+
+
 def test_a_key_is_not_sent_in_the_clear_without_a_word(monkeypatch):
     happened = []
 
@@ -136,7 +145,7 @@ def test_a_key_is_not_sent_in_the_clear_without_a_word(monkeypatch):
         happened.append("request")
         raise httpx.ConnectError("offline")
 
-    monkeypatch.setattr(httpx, "request", unsent)
+    monkeypatch.setattr(httpx, "stream", unsent)
     for link in (f"http://gpu.example#{KEY}", f"{URL}#{KEY}", f"http://localhost#{KEY}"):
         with pytest.raises(AgentError):
             connect(link, warn=happened.append)

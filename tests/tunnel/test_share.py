@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import URLError
@@ -18,7 +19,7 @@ from agentnb.host.boot import Booted
 from agentnb.host.connect import connect
 from agentnb.host.daemon import Daemon
 from agentnb.host.platform import COLAB, KAGGLE
-from agentnb.settings import Connection
+from agentnb.settings import Connection, Settings
 from tests.fakes.ollama import FakeOllama, say
 from tests.tunnel.conftest import CHAT, KEY, eventually, free_port, is_listening
 
@@ -58,6 +59,16 @@ def test_the_printed_line_connects_and_comes_with_its_warnings(
 def test_the_link_is_shown_only_once_it_answers(share, cloudflared):
     cloudflared.behave(unrouted=1.5)
     assert connect(share().link).model == "fake:9b"
+
+
+def test_a_new_name_is_https_and_is_not_looked_up_too_early(cloudflared, monkeypatch):
+    happened = []
+    monkeypatch.setattr(tunnel.Tunnel, "_hostname", lambda _: "four-words.example")
+    monkeypatch.setattr(tunnel, "_leads_to_gateway", lambda url: not happened.append(url))
+    with closing(tunnel.Tunnel(free_port(), Settings(), print)) as quick:
+        url = quick.open(SimpleNamespace(sleep=happened.append))
+    assert url == "https://four-words.example"
+    assert happened[-2:] == [tunnel.DNS_SECONDS, url]
 
 
 def test_an_address_that_this_machine_cannot_reach_comes_with_a_warning(
@@ -175,6 +186,7 @@ def test_a_named_tunnel_gives_a_link_that_stays(share, cloudflared, named, monke
     assert connect(link.link).model == "fake:9b"
     (pid,) = cloudflared.running
     assert named.token not in " ".join(psutil.Process(pid).cmdline())
+    assert named.token not in Daemon(f"cloudflared-{named.origin}").log.read_text()
 
 
 def test_each_mistake_in_a_named_tunnel_is_named(share, named, monkeypatch):

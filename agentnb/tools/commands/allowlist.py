@@ -37,8 +37,9 @@ _READS = {
 # An operand of these would be a script, a file to write, a new branch or a command.
 _OPERANDS = {"sed": r"[0-9]+(,([0-9]+|\$))?p(\n.*)*", "uniq": ".*", "git branch": "", "env": ""}
 _TESTS = re.compile(
-    r"(pytest|python -m (pytest|unittest|doctest|py_compile)|node --test|(npm|yarn|pnpm)( run)? test"
-    r"|(cargo|go|dotnet|mvn|gradle) test|make (test|check)$|ctest|rspec)( |$)"
+    r"(pytest|python -m (pytest|unittest|doctest|py_compile)|node --test"
+    r"|(npm|yarn|pnpm)( run)? test|(cargo|go|dotnet|mvn|gradle) test|make (test|check)$"
+    r"|ctest|rspec)( |$)"
 )
 _VERSION = re.compile(
     r"(python|pip|node|npm|git|gcc|java|go|cargo) (--version|-V)|pip (list|freeze)"

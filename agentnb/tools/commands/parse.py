@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -77,16 +76,6 @@ def parse(command: str) -> list[Part]:
     reader = _Reader(source)
     reader.visit(tree, None, 0)
     return reader.parts
-
-
-def named_paths(command: str) -> list[Path]:
-    """The absolute paths that stand in a command as words of their own."""
-    try:
-        parts = parse(command)
-    except Unclear:
-        return []
-    words = (word for part in parts for word in (*part.words, *part.reads) if word.known)
-    return [Path(word.text) for word in words if word.text.startswith("/")]
 
 
 class _Reader:

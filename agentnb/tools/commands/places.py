@@ -21,6 +21,7 @@ CHECKPOINTED_BYTES = 10 << 20
 _STREAMS = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/[0-9]+)")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/etc", "/opt", "/proc", "/sys")
 _TAKES_TEXT = ("echo", "printf", "tr")
+_CHANGES_METADATA = ("chmod", "chgrp", "touch")  # Landlock does not govern these.
 _MAKES_FILES = ("cp", "mv", "tee", "touch", "ln", "install")
 
 
@@ -72,6 +73,7 @@ class Places:
 
     def outside(self, part: Part, *, sandboxed: bool) -> Path | None:
         """A sandbox leaves only reading to worry about, and the system's files are no worry."""
+        sandboxed &= part.program not in _CHANGES_METADATA
         for path in self.paths(_operands(part)):
             if path.is_relative_to(self.workspace):
                 continue
@@ -81,6 +83,13 @@ class Places:
             if not (sandboxed and (is_public or is_ours or is_nothing)):
                 return path
         return None
+
+    def moves_away(self, part: Part) -> bool:
+        """What is moved to a temporary folder is as good as deleted."""
+        if part.program != "mv":
+            return False
+        stays = all(path.is_relative_to(self.workspace) for path in self.paths(part.words[-1:]))
+        return not stays or "TMPDIR" in part.words[-1].text
 
     def overwritten(self, part: Part) -> Path | None:
         """A file from before this run that is too large for a checkpoint, or that git ignores."""

@@ -18,6 +18,7 @@ KILLED = 137
 # The real interpreter: a virtual environment's link to it may lie where commands can write.
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
 KEEPER = Path(__file__).resolve().with_name("keeper.py")
+_START_SECONDS = 20
 _PATIENCE = 3  # Seconds for a killed tree to be gone.
 
 
@@ -41,6 +42,8 @@ class Keeper:
 
     def __init__(self, wrapper: Sequence[str], env: Mapping[str, str], errors: int) -> None:
         self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(_START_SECONDS)
+        theirs.setblocking(True)
         with theirs:
             self.process = subprocess.Popen(
                 [*wrapper, *PYTHON, str(KEEPER)],
@@ -61,11 +64,15 @@ class Keeper:
 
     def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: int) -> Job:
         ours, theirs = socket.socketpair()
-        # If the keeper is gone, the job's socket reads as closed, which reports it.
-        with contextlib.suppress(OSError):
+        theirs.setblocking(True)  # Whatever the process's default timeout is.
+        request = json.dumps({"argv": argv, "cwd": str(cwd), "env": env})
+        try:
             with theirs:
                 socket.send_fds(self._socket, [b"."], [output, theirs.fileno()])
-            ours.sendall(json.dumps({"argv": argv, "cwd": str(cwd), "env": env}).encode() + b"\n")
+                self._socket.recv(1)  # macOS loses a socket that is closed while on its way.
+            ours.sendall(f"{request}\n".encode())
+        except OSError:
+            self.close()  # The job's socket now reads as closed, which reports it.
         self._jobs.append(job := KeptJob(ours, self.process.pid, self.close))
         return job
 

@@ -28,21 +28,26 @@ def serve(agent: socket.socket) -> None:
         score.write("1000")  # When memory runs out, a command goes before the notebook does.
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     prctl(PR_SET_DUMPABLE, 0)  # No command can trace a warden and forge an exit code.
-    while descriptors := socket.recv_fds(agent, 1, 2)[1]:
-        output, control = descriptors
-        if os.fork() == 0:
-            try:
-                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-                os.dup2(output, 1)
-                os.dup2(output, 2)
-                os.close(output)
-                os.set_inheritable(control, False)
-                ward(socket.socket(fileno=control))
-            finally:
-                os._exit(0)
-        os.close(output)
-        os.close(control)
+    with contextlib.suppress(OSError):
+        while descriptors := socket.recv_fds(agent, 1, 2)[1]:
+            agent.sendall(b".")
+            fork_warden(*descriptors)
     kill_descendants()
+
+
+def fork_warden(output: int, control: int) -> None:
+    if os.fork() == 0:
+        try:
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            os.close(output)
+            os.set_inheritable(control, False)
+            ward(socket.socket(fileno=control))
+        finally:
+            os._exit(0)
+    os.close(output)
+    os.close(control)
 
 
 def ward(agent: socket.socket) -> None:
@@ -52,7 +57,7 @@ def ward(agent: socket.socket) -> None:
     argv = request["argv"]
     try:
         os.chdir(request["cwd"])
-        shell = os.posix_spawn(argv[0], argv, request["env"], setsid=True, setsigdef=IGNORED)
+        shell = os.posix_spawn(argv[0], argv, request["env"], setpgroup=0, setsigdef=IGNORED)
     except (OSError, ValueError) as error:
         print(f"The command could not start: {error}", flush=True)
         agent.sendall(bytes([126]))

@@ -23,26 +23,29 @@ class MemoryWatch:
     def __init__(self, megabytes: int) -> None:
         self.megabytes = megabytes
         self.kills = 0
-        self.jobs: tuple[Job, ...] = ()
-        self._lock = threading.Lock()
+        self._jobs: tuple[Job, ...] = ()
+        self._lock = threading.RLock()
         self._watching = False
 
     def watch(self, jobs: tuple[Job, ...]) -> None:
         """Replace the jobs. The thread ends when there are none."""
         with self._lock:
-            self.jobs = jobs
+            self._jobs = jobs
             if jobs and not self._watching:
                 self._watching = True
                 threading.Thread(target=self._patrol, daemon=True).start()
 
     def _patrol(self) -> None:
+        cost = 0.0
         while True:
-            time.sleep(_EVERY)
+            time.sleep(max(_EVERY, 20 * cost))  # On a crowded machine, a twentieth of a core.
+            began = time.thread_time()
             with self._lock:
-                processes = {process for job in self.jobs for process in job.processes()}
-                if not self.jobs:
+                processes = {process for job in self._jobs for process in job.processes()}
+                if not self._jobs:
                     self._watching = False
                     return
+            cost = time.thread_time() - began
             self._enforce(processes)
 
     def _enforce(self, processes: set[psutil.Process]) -> None:

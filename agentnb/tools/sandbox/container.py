@@ -22,7 +22,7 @@ _START_SECONDS = 600  # The image may have to be pulled.
 _LIFELINE = "until cat; do :; done"
 # Commands run as root, so that they can install; what they make goes to the workspace's owner.
 _RUN = """
-"$(command -v bash || echo sh)" -c "$1"; code=$?
+"$0" -c "$1"; code=$?
 owner=$(stat -c %u:%g .)
 [ "${owner%:*}" = 0 ] || find . "$TMPDIR" -xdev -user 0 -exec chown -h "$owner" {} + 2>/dev/null
 exit $code
@@ -37,7 +37,6 @@ do kill -9 $marked; done 2>/dev/null
 class Container:
     def __init__(self, engine: str, image: str, view: View, megabytes: int) -> None:
         self.name, self._image, self._view, self._megabytes = engine, image, view, megabytes
-        self.description = f"sh or bash on Linux ({image})"
         self._id = ""
         self._mounted: object = None
         self._online = False
@@ -50,6 +49,11 @@ class Container:
                 f"The {engine} sandbox can't start: {error}. "
                 f"Check that `{engine} run {image}` works, or choose another --sandbox."
             ) from None
+        self._shell = "sh"
+        with contextlib.suppress(OSError):
+            self._engine("exec", self._id, "bash", "-c", "true")
+            self._shell = "bash"
+        self.description = f"{self._shell} on Linux, in {image}"
 
     def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
         self._ensure()
@@ -57,7 +61,7 @@ class Container:
         mark = f"{self._id}-{uuid.uuid4().hex}"
         variables = {**env, "TMPDIR": _inside(self._view.scratch), "AGENTNB_JOB": mark}
         argv = [self.name, "exec", *(f"--env={name}={value}" for name, value in variables.items())]
-        argv += [self._id, "sh", "-c", _RUN, "sh", command]
+        argv += [self._id, "sh", "-c", _RUN, self._shell, command]
         return _Exec(argv, self, mark, output)
 
     def close(self) -> None:

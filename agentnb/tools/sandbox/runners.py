@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from agentnb.tools.commands.parse import named_paths
+from agentnb.tools.commands.unwrap import named_paths
 from agentnb.tools.process.jobs import DirectJob, Job, Keeper
 from agentnb.tools.sandbox import wrappers
 from agentnb.tools.sandbox.view import MAX_SECRETS, TMP, Rules, View
@@ -107,10 +107,12 @@ class Posix:
 
     def _identities(self, rules: Rules) -> Hashable:
         """A rule holds for a file and not for its name: an editor's save makes it a new file."""
-        folders = [path.stat().st_ino for path in rules if path.is_dir()]
-        watched = {path for path in rules if not path.is_dir()}
+        numbers = tuple(path.stat().st_ino for path in rules)
+        # A replaced file's number is soon used again, so those that matter are also dated.
+        shielded = (p for p in rules if rules[p] == "hide" or self._view.workspace in p.parents)
+        watched = set(filter(os.path.isfile, shielded))
         if self.name == "landlock":  # A secret's new neighbours need grants of their own.
             hidden = (path for path, access in rules.items() if access == "hide")
             around = {folder for path in hidden for folder in path.parents}
             watched |= {folder for folder in around if folder.is_relative_to(self._view.workspace)}
-        return tuple(folders), frozenset((path, path.stat().st_ctime_ns) for path in watched)
+        return numbers, frozenset((path, path.stat().st_ctime_ns) for path in watched)

@@ -48,7 +48,7 @@ class SecretFiles:
             listing = _Listing(changed, [], [])
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if is_secret_name(entry.name) and not _is_environment(entry):
+                    if is_secret_name(entry.name) and _can_hold_secrets(entry):
                         listing.secrets.append(entry.path)
                     elif _is_searched(entry):
                         listing.folders.append(entry.path)
@@ -59,9 +59,10 @@ class SecretFiles:
         return listing
 
 
-def _is_environment(entry: os.DirEntry[str]) -> bool:
-    """`python -m venv .env` is a common habit."""
-    return entry.name.lower().endswith("env") and os.path.isdir(entry)
+def _can_hold_secrets(entry: os.DirEntry[str]) -> bool:
+    """Not a link to a folder or a device, nor what `python -m venv .env` makes."""
+    is_folder = entry.is_dir(follow_symlinks=False) and not entry.name.lower().endswith("env")
+    return is_folder or os.path.isfile(entry)
 
 
 def _is_searched(entry: os.DirEntry[str]) -> bool:

@@ -1,6 +1,7 @@
 """Putting back the files that no command may change, where the sandbox could not prevent it.
 
-`.env` sets agentnb's own mode and allowlist, and git runs what its hooks and config say.
+`.env` sets agentnb's own mode and allowlist, and git runs what its hooks and config say. No sandbox
+can stop a new file from being made, and Landlock can't make part of a writable folder read-only.
 """
 
 import contextlib
@@ -17,81 +18,109 @@ _MAX_BYTES = 1 << 20
 
 
 class _Copy(NamedTuple):
-    content: bytes
-    mode: int
-    inode: int
+    content: bytes  # Of a link, where it leads.
+    mode: int  # 0 for a file that is too large to copy.
+
+
+class _Pin:
+    """Follows a secret that is renamed or linked: under another name it would be readable."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.descriptor = path, os.open(path, os.O_PATH)
+        self._status = os.fstat(self.descriptor)
+
+    def bring_home(self) -> bool:
+        now = Path(f"/proc/self/fd/{self.descriptor}").readlink()
+        if now == self._path and os.fstat(self.descriptor).st_nlink <= self._status.st_nlink:
+            return False
+        home = now.with_name(self._path.name)  # Its folder may have been renamed, which is fine.
+        aliases = [path for path in now.parent.iterdir() if path != home and self._is_it(path)]
+        for alias in aliases:
+            if os.path.lexists(home) and self._is_it(home):
+                alias.unlink()
+            else:
+                _set_aside(home)
+                alias.rename(home)
+        return bool(aliases)
+
+    def _is_it(self, path: Path) -> bool:
+        return os.path.samestat(path.lstat(), self._status)
 
 
 class Tripwire:
-    """Landlock can't make part of a writable folder read-only, so there it watches more."""
-
-    def __init__(self, view: View, *, thorough: bool) -> None:
-        self._view, self._thorough = view, thorough
-        self._dotenv, self._git = view.workspace / ".env", view.workspace / ".git"
+    def __init__(self, view: View, sandbox: str) -> None:
+        self._view, self._sandbox = view, sandbox
+        self._git = view.workspace / ".git"
+        self._dotenvs = {view.workspace / ".env", Path.cwd() / ".env"}
         self._before: dict[Path, _Copy | None] = {}
+        self._pins: dict[Path, _Pin] = {}
 
     def set(self) -> None:
-        paths = [self._dotenv, self._dotenv.resolve()]
-        if self._thorough:
-            paths += [*self._view.secrets(), *self._git_files()]
-        inside = (path for path in paths if self._view.workspace in path.parents)
-        self._before = {path: _copy(path) for path in inside}
+        self.release()
+        paths = {*self._dotenvs, *(Path(os.path.realpath(path)) for path in self._dotenvs)}
+        if self._sandbox == "landlock":
+            secrets = filter(self._is_inside, self._view.secrets())
+            for path in {*filter(os.path.exists, secrets)}:
+                self._pins[path] = _Pin(path)
+            paths |= {*self._pins, *self._git_files()}
+        elif self._sandbox != "none":  # A mount shields these, so any change is the user's.
+            paths = {path for path in paths if path.is_symlink() or not path.is_file()}
+        self._before = {path: _copy(path) for path in paths if self._is_inside(path)}
+
+    def release(self) -> None:
+        self._before = {}
+        while self._pins:
+            os.close(self._pins.popitem()[1].descriptor)
 
     def spring(self) -> list[str]:
-        """Put back what has changed, and name it. What stood there is kept beside it."""
-        had_git = self._git / "config" in self._before
-        watched = dict.fromkeys([*self._before, *(self._git_files() if had_git else ())])
-        changed = []
-        for path in watched:
-            before, now = self._before.get(path), _copy(path)
+        """Put back what has changed, and name it."""
+        changed = set()
+        for path, pin in self._pins.items():
             with contextlib.suppress(OSError):
-                if before and self._thorough:
-                    self._unlink_aliases(path, before)
-                if (now and now[:2]) != (before and before[:2]):
-                    changed.append(path.relative_to(self._view.workspace).as_posix())
-                    _put_back(path, before)
-                    self._before[path] = _copy(path)
-        return changed
+                changed |= {path} if pin.bring_home() else set()
+        had_git = self._git / "config" in self._before
+        for path in {*self._before, *(self._git_files() if had_git else ())}:
+            if _copy(path) != self._before.get(path):
+                changed.add(path)
+                with contextlib.suppress(OSError):
+                    _put_back(path, self._before.get(path))
+        return sorted(path.relative_to(self._view.workspace).as_posix() for path in changed)
+
+    def _is_inside(self, path: Path) -> bool:
+        return self._view.workspace in path.parents
 
     def _git_files(self) -> Iterator[Path]:
         if self._git.is_dir():
             yield from (self._git / "config", self._git / "commondir")
             yield from (path for path in self._git.glob("hooks/*") if not path.suffix)
 
-    def _unlink_aliases(self, path: Path, before: _Copy) -> None:
-        """Under another name, a secret would be readable to the next command."""
-        for other in path.parent.iterdir():
-            is_same = other not in self._before and other.lstat().st_ino == before.inode
-            # A deleted file's number is soon given to another.
-            if is_same and (copy := _copy(other)) and before.content in copy.content:
-                other.unlink()
-
 
 def _copy(path: Path) -> _Copy | None:
-    """None for what is absent or a folder. A link's content is where it leads."""
+    """None for what is absent, or a folder."""
     try:
         status = path.lstat()
-        if stat.S_ISDIR(status.st_mode):
-            return None
-        content = os.fsencode(path.readlink()) if stat.S_ISLNK(status.st_mode) else b""
+        if stat.S_ISLNK(status.st_mode):
+            return _Copy(os.fsencode(path.readlink()), status.st_mode)
         if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_BYTES:
-            content = path.read_bytes()
-        elif stat.S_ISREG(status.st_mode):
-            return _Copy(b"", 0, status.st_ino)
+            return _Copy(path.read_bytes(), status.st_mode)
     except OSError:
-        return None
-    return _Copy(content, status.st_mode, status.st_ino)
+        return _Copy(b"", 0) if os.path.lexists(path) else None
+    return None if stat.S_ISDIR(status.st_mode) else _Copy(b"", 0)
 
 
 def _put_back(path: Path, before: _Copy | None) -> None:
-    if path.parent.resolve() != path.parent:
+    if os.path.realpath(path.parent) != str(path.parent):
         return  # A folder was swapped for a link, which may lead out of the workspace.
-    if os.path.lexists(path):
-        # It may be the user's own edit, made while the command ran.
-        path.rename(path.with_name(f"{path.name}.refused-{uuid.uuid4().hex[:6]}"))
+    _set_aside(path)
     if before and stat.S_ISLNK(before.mode):
         path.symlink_to(os.fsdecode(before.content))
     elif before and stat.S_ISREG(before.mode):
-        with path.open("xb") as file:
-            path.chmod(stat.S_IMODE(before.mode))
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(before.content)
+        path.chmod(stat.S_IMODE(before.mode))
+
+
+def _set_aside(path: Path) -> None:
+    """It is kept, since it may be the user's own edit, and under a name that is as closed."""
+    if os.path.lexists(path):
+        path.rename(path.with_name(f".env.refused-{uuid.uuid4().hex[:6]}-{path.name}~"))

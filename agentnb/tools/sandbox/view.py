@@ -17,7 +17,8 @@ from agentnb.tools.sandbox.secret_files import DRIVE, SecretFiles
 Access = Literal["hide", "read", "write"]
 Rules = dict[Path, Access]
 
-MAX_SECRETS = 1_000
+MAX_SECRETS = 500
+MAX_MOUNTS = 500
 SCRATCH_PREFIX = "agentnb-scratch-"
 TMP = Path("/tmp")
 # Other programs' temporary files, and their sockets, which a read-only mount would leave usable.
@@ -31,6 +32,7 @@ _TOOLCHAINS = (
     ".local/lib .local/pipx .local/share/jupyter .local/share/mise .local/share/pipx "
     ".local/share/pnpm .local/share/uv .local/share/virtualenvs"
 )
+_BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pkg", "src", "pyvenv.cfg")
 _LOGINS = (
     ".cache/huggingface/token .cache/huggingface/stored_tokens .cargo/credentials "
     ".cargo/credentials.toml .config/git/credentials .gem/credentials .gradle/gradle.properties "
@@ -53,7 +55,8 @@ class View:
         self._closed = closed_paths(settings)
         self._finder = SecretFiles()
         # Settled now, so that no link that a command makes later can widen the view.
-        self._needed = _real(path for path in self._toolchain() if not self._is_writable(path))
+        needed = (path for path in self._toolchain() if not self._is_writable(path))
+        self._needed = _real(filter(os.path.exists, needed))
         self._near = {*self.workspace.parents, self._home, Path.cwd()}
 
     def bare(self) -> Rules:
@@ -99,11 +102,12 @@ class View:
         dotted = [path for path in entries if path.name.startswith(".")]
         tools = [self._home / name for name in _TOOLCHAINS.split()]
         tools = [path for path in tools if os.path.realpath(path.parent) == str(path.parent)]
-        if self._home.is_relative_to(self.workspace):
+        if not entries or self._home == TMP:
+            return {}
+        # Hiding the whole folder also covers dot files to come, but takes a mount for each other.
+        if self._home.is_relative_to(self.workspace) or len(entries) > MAX_MOUNTS:
             hidden = [path for path in dotted if not path.is_symlink() and path.name != ".git"]
             return {**dict.fromkeys(hidden, "hide"), **dict.fromkeys(tools, "read")}
-        if not entries or (self._home == TMP):
-            return {}
         shown = [*tools, *(path for path in entries if path not in dotted)]
         return {self._home: "hide", **dict.fromkeys(shown, "read")}
 
@@ -113,9 +117,10 @@ class View:
         for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "PIP_CERT"):
             places += os.environ.get(name, "").split(os.pathsep)
         for path in map(Path, filter(os.path.isabs, places)):
-            # A program's libraries lie beside its bin/, but ~/.local holds much else.
-            is_prefix = path.name == "bin" and path.parent.name != ".local"
-            yield from (p for p in (path, path.parent)[: 1 + is_prefix] if p not in _PRIVATE)
+            yield from [path] if path not in _PRIVATE else []
+            # A program's libraries lie beside its bin/, and often its login does too.
+            if path.name == "bin":
+                yield from (path.with_name(name) for name in _BESIDE_BIN)
         repositories = (p for p in self.workspace.parents if os.path.exists(p / ".git"))
         yield from (path for path in repositories if path not in _PRIVATE)
 
@@ -124,7 +129,8 @@ class View:
         real = Path(os.path.realpath(path))
         if self._is_writable(path) or TMP not in real.parents or not os.path.exists(real):
             return None
-        if is_secret(real) or any(map(real.is_relative_to, (*self._closed, self._home))):
+        is_foreign = any(name.startswith(SCRATCH_PREFIX) for name in real.parts)
+        if is_foreign or is_secret(real) or any(map(real.is_relative_to, (*self._closed, self._home))):
             return None
         return real if real.is_dir() or real.parent == TMP else real.parent
 

@@ -151,7 +151,7 @@ class Chat:
             self._agent.configure(model=name)
         else:
             self._screen.line("\n".join(self._agent.models()))
-        self._say(f"The model is {self._model_name()}")
+        self._say(f"The model is {self._agent.model_name}")
 
     def _mode(self, mode: str) -> None:
         """[MODE]  Change to read-only, ask or auto."""
@@ -175,14 +175,9 @@ class Chat:
         """Leave."""
         raise EOFError
 
-    def _model_name(self) -> str:
-        settings = self._agent.settings
-        provider = settings.provider[0]
-        return getattr(settings, f"{provider}_model") or f"{provider}'s default"
-
     def _status(self) -> str:
         check = one_line(self._terms.get("check") or "off", 40)
-        return f"{self._model_name()} | mode {self._agent.settings.mode} | check {check}"
+        return f"{self._agent.model_name} | mode {self._agent.settings.mode} | check {check}"
 
     def _say(self, text: str) -> None:
         self._screen.line((text, "dim"))

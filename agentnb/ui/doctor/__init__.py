@@ -1,0 +1,41 @@
+"""`agentnb doctor`: one finding for each part of the set-up, with the way to mend it.
+
+It asks only the servers that a run would ask, spends no tokens, and changes nothing.
+"""
+
+from collections.abc import Iterator
+
+from agentnb.errors import AgentError
+from agentnb.secrets import Secrets
+from agentnb.settings import Settings
+from agentnb.ui.doctor import machine
+from agentnb.ui.doctor.finding import Check, Finding
+from agentnb.ui.doctor.providers import PROVIDER_CHECKS
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    """A part that fails does not keep the others from being examined."""
+    secrets = Secrets.gather(settings)
+    checks: list[tuple[str, Check]] = [
+        ("settings", machine.check_settings),
+        ("git", machine.check_git),
+        *((name, PROVIDER_CHECKS[name]) for name in dict.fromkeys(settings.provider)),
+        ("sandbox", machine.check_sandbox),
+        ("store", machine.check_store),
+        ("disk", machine.check_disk),
+        ("cloudflared", machine.check_cloudflared),
+    ]
+    for topic, check in checks:
+        for found in _or_failure(topic, check(settings)):
+            yield Finding(
+                found.ok, found.topic, secrets.mask(found.detail), secrets.mask(found.mend)
+            )
+
+
+def _or_failure(topic: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except AgentError as error:
+        # Every such message is a sentence on the fault, and then what to do about it.
+        problem, _, mend = str(error).partition(". ")
+        yield Finding(False, topic, problem + "." if mend else problem, mend)

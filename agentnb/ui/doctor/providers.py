@@ -1,0 +1,82 @@
+"""The checks of each provider: its server, its key and its model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from agentnb.host.platform import detect
+from agentnb.host.remote import LinkError, Listed, Remote, in_the_clear
+from agentnb.models.choose import available_models, open_model
+from agentnb.models.protocol import Profile
+from agentnb.settings import Provider, Settings, is_local, ollama_name, variable_name
+from agentnb.text import one_line
+from agentnb.ui.doctor.finding import Check, Finding
+
+
+def _ollama(settings: Settings) -> Iterator[Finding]:
+    url, key = settings.ollama_host, settings.key.get_secret_value() if settings.key else None
+    topic, remote = "link" if key else "ollama", Remote(url, key)
+    if key and in_the_clear(url):
+        yield Finding(True, topic, "The key travels unencrypted.", "Use an https link.")
+    try:
+        loaded = remote.loaded()
+    except LinkError as error:
+        yield Finding(False, topic, error.problem, error.mend)
+        return
+    yield Finding(True, topic, f"Ollama answers at {remote.address}.")
+    profile = _profile(settings, "ollama")
+    yield _model(profile, "model")
+    held = next((model for model in loaded if _plain(model.name) == _plain(profile.name)), None)
+    yield _placement(held, here=is_local(url) and not key)
+
+
+def _placement(model: Listed | None, *, here: bool) -> Finding:
+    if not model:
+        mend = "Run doctor again after a request, to see whether it uses the GPU."
+        return Finding(True, "gpu", "The model is not loaded at present.", mend)
+    if model.size_vram >= model.size:
+        return Finding(True, "gpu", "All of the model is on the GPU.")
+    if model.size_vram:
+        detail = f"Only {100 * model.size_vram // model.size}% of the model is on the GPU."
+        return Finding(True, "gpu", detail, "For speed, boot a smaller model or context.")
+    local = detect().get_gpu or "Borrow a GPU with serve.ipynb, or set GROQ_API_KEY."
+    mend = local if here else "Choose a GPU runtime where the model is, and share it again."
+    return Finding(True, "gpu", "The model runs on the CPU, which is slow.", mend)
+
+
+def _hosted(provider: Provider, settings: Settings) -> Iterator[Finding]:
+    offered = available_models(_only(settings, provider))
+    profile = _profile(settings, provider)
+    if not offered or _plain(profile.name) in map(_plain, offered):
+        yield _model(profile, provider)
+    else:
+        variable, others = variable_name(f"{provider}_model"), one_line(", ".join(offered), 200)
+        detail = f"The server answers, but does not offer {profile.name}."
+        yield Finding(False, provider, detail, f"Set {variable} to one of: {others}")
+
+
+def _model(profile: Profile, topic: str) -> Finding:
+    detail = f"{profile.name}, {profile.context_tokens:,} tokens of context"
+    if profile.dialect == "native":
+        return Finding(True, topic, f"{detail}, native tool calls.")
+    mend = "It works, but a model that takes tools does better."
+    return Finding(True, topic, f"{detail}, tool calls as text.", mend)
+
+
+def _plain(model: str) -> str:
+    return ollama_name(model).removesuffix(":latest")
+
+
+def _profile(settings: Settings, provider: Provider) -> Profile:
+    return open_model(_only(settings, provider)).profile()
+
+
+def _only(settings: Settings, provider: Provider) -> Settings:
+    """Without its fallbacks, which would hide a fault."""
+    return settings.model_copy(update={"provider": (provider,)})
+
+
+PROVIDER_CHECKS: dict[Provider, Check] = {
+    "ollama": _ollama,
+    "groq": partial(_hosted, "groq"),
+    "openai": partial(_hosted, "openai"),
+}

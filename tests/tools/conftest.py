@@ -1,0 +1,8 @@
+import pytest
+
+from tests.tools.hands import Hands
+
+
+@pytest.fixture
+def hands(workspace):
+    return Hands(workspace)

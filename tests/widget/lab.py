@@ -1,0 +1,118 @@
+"""A real JupyterLab on loopback, and a notebook in it that a test can type into."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+REPO = Path(__file__).parents[2]
+PATIENCE = 90_000  # In milliseconds.
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none", "scrollPastEnd": False},
+    "extensionmanager-extension/plugin": {"enabled": False},
+}
+QUIET_LAB = [
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+]
+
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium")
+        with playwright.chromium.launch(executable_path=path, args=QUIET_CHROMIUM) as browser:
+            yield browser
+
+
+@contextmanager
+def jupyter_lab(python, home):
+    """Yields the address of a new notebook, whose kernel also runs under `python`."""
+    for plugin, values in SETTINGS.items():
+        path = home / "config/lab/user-settings/@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    cells = [nbformat.v4.new_code_cell() for _ in range(2)]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / "chat.ipynb")
+    token = secrets.token_hex()
+    environment = {
+        "PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(home),
+        "PYTHONPATH": str(REPO),
+        "AGENTNB_HOME": str(home / "agentnb"),
+        "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "JUPYTER_TOKEN": token,
+    }
+    command = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += ["--port=0", "--expose-app-in-browser", *QUIET_LAB]
+    with (home / "lab.log").open("w") as log:
+        server = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
+    try:
+        yield f"{_address(server, home)}doc/tree/chat.ipynb?token={token}"
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def _address(server, home):
+    deadline = time.monotonic() + PATIENCE / 1000
+    while server.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.2)
+        if any(home.glob("runtime/jpserver-*-open.html")):
+            return json.loads(next(home.glob("runtime/jpserver-*.json")).read_text())["url"]
+    raise AssertionError((home / "lab.log").read_text())
+
+
+class Notebook:
+    def __init__(self, browser, address, **options):
+        self.page = browser.new_page(viewport={"width": 1100, "height": 1100}, **options)
+        self.page.set_default_timeout(PATIENCE)
+        self.page.goto(address)
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+        )
+        self.chat = self.page.locator(".anb-chat")
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "async (all) => void await jupyterapp.commands.execute(...all)", [name, arguments]
+        )
+
+    def run(self, source, cell=0):
+        """Run a cell to its end, and give its output."""
+        self.page.evaluate(
+            """([source, cell]) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.activeCellIndex = cell;
+                notebook.activeCell.model.sharedModel.setSource(source);
+            }""",
+            [source, cell],
+        )
+        self.command("notebook:run-cell")
+        output = self.page.locator(".jp-Cell").nth(cell).locator(".jp-OutputArea")
+        errors = output.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+        assert not errors.all_inner_texts()
+        return output
+
+    def send(self, text, check=None):
+        if check is not None:
+            self.chat.locator(".anb-goal input").fill(check)
+        self.chat.locator("textarea").fill(text)
+        self.button("Send").click()
+
+    def button(self, name):
+        return self.chat.get_by_role("button", name=name)
