@@ -61,6 +61,11 @@ def is_secret(path: PurePath) -> bool:
     return is_secret_name(path.name) or any(part.lower() in _FOLDERS for part in path.parts)
 
 
+def names_a_secret(variable: str) -> bool:
+    """Whatever a variable or column of this name holds is secret."""
+    return bool(_SURELY_SECRET.search(variable))
+
+
 class Secrets:
     """The secret values that this process knows of."""
 
@@ -77,6 +82,11 @@ class Secrets:
         for variables in _dotenvs({Path.cwd(), settings.workspace}):
             values += _secret_values(variables, closed=True)
         return cls(values)
+
+    @classmethod
+    def among(cls, variables: Mapping[str, str]) -> "Secrets":
+        """Those that their names give away, and the passwords in URLs."""
+        return cls(_secret_values(variables, closed=False))
 
     def mask(self, text: str) -> str:
         for value in self._values:
@@ -102,7 +112,7 @@ def _secret_values(variables: Mapping[str, str | None], *, closed: bool) -> Iter
         if value.startswith(("/", "./", "~/")) and not _RANDOM.search(value):
             continue  # The path of a key is not the key.
         is_likely = _MAYBE_SECRET.search(name) or (closed and _RANDOM.search(value))
-        if _SURELY_SECRET.search(name) or (is_likely and _MIXED.fullmatch(value)):
+        if names_a_secret(name) or (is_likely and _MIXED.fullmatch(value)):
             yield from (value, *filter(_RANDOM.search, value.splitlines()))
 
 
