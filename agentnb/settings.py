@@ -89,6 +89,10 @@ class Connection(Record):
         draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
         draft.replace(path)
 
+    @staticmethod
+    def forget() -> None:
+        (folder("config") / "connection.json").unlink(missing_ok=True)
+
     @classmethod
     def load(cls) -> "Connection | None":
         path = folder("config") / "connection.json"
