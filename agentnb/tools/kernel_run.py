@@ -138,7 +138,9 @@ class _Capture(io.TextIOBase):
 
     def publish(self, data: Mapping[str, Any], *_: object, **__: object) -> None:
         if image := data.get("image/png"):
-            self.images.append(image if isinstance(image, str) else base64.b64encode(image).decode())
+            self.images.append(
+                image if isinstance(image, str) else base64.b64encode(image).decode()
+            )
             del self.images[:-_MOST_IMAGES]
         elif "text/plain" in data:
             self.write(f"{data['text/plain']}\n")

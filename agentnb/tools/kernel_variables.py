@@ -2,6 +2,7 @@
 
 import inspect
 import numbers
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import date, time, timedelta
@@ -20,6 +21,7 @@ _COLUMNS = 30
 _DEPTH = 3
 _SIMPLE = (type(None), numbers.Number, date, time, timedelta, PurePath, range)
 _COLLECTIONS = (list, tuple, set, frozenset)
+_KEY_SHAPED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
 def user_variables(shell: "InteractiveShell") -> dict[str, Any]:
@@ -37,7 +39,8 @@ def user_variables(shell: "InteractiveShell") -> dict[str, Any]:
 
 def listing(variables: Mapping[str, Any]) -> str:
     """Tables first, then the newest, for as long as there is room."""
-    names = sorted(reversed(list(variables)), key=lambda name: not _is_table(variables[name]))
+    names = list(variables)[::-1]
+    names.sort(key=lambda name: not _is_table(variables[name]))
     shown: list[str] = []
     room = _LISTING_CHARACTERS
     for name in names[:100]:
@@ -85,9 +88,7 @@ def _entry(name: object, value: Any, items: int, depth: int) -> str:
     """Only data is spelled out. Any other object's repr could hold a key, so it shows its type."""
     if isinstance(value, str | bytes):
         start = value[:10_000] if isinstance(value, str) else repr(value[:10_000])[2:-1]
-        if names_a_secret(str(name)):
-            return MASK
-        return repr(one_line(Secrets.among({"": start}).mask(start), 20 * items))
+        return repr(one_line(_masked(name, start), 20 * items))
     if isinstance(value, _SIMPLE):
         return one_line(str(value))
     if depth and isinstance(value, dict):
@@ -98,9 +99,17 @@ def _entry(name: object, value: Any, items: int, depth: int) -> str:
         return f"{{{_joined(parts, len(value))}}}"
     if depth and isinstance(value, _COLLECTIONS):
         parts = [_entry(name, item, items, depth - 1) for item in islice(value, items)]
-        opening, closing = {tuple: "()", set: "{}", frozenset: "{}"}.get(type(value), "[]")
-        return f"{opening}{_joined(parts, len(value))}{closing}"
+        brackets = {tuple: "()", set: "{}", frozenset: "{}"}.get(type(value), "[]")
+        return f"{brackets[0]}{_joined(parts, len(value))}{brackets[1]}"
     return _array(name, value, items) if hasattr(type(value), "shape") else _type_of(value)
+
+
+def _masked(name: object, text: str) -> str:
+    """A key may sit in a variable of any name, so a word that looks like one goes too."""
+    if names_a_secret(str(name)):
+        return MASK
+    start = text[:10_000]
+    return _KEY_SHAPED.sub(MASK, Secrets.among({str(name): start}).mask(start))
 
 
 def _joined(parts: list[str], total: int) -> str:
@@ -114,6 +123,8 @@ def _type_of(value: object) -> str:
 def _array(name: object, value: Any, items: int) -> str:
     """NumPy's, PyTorch's, and a Series."""
     shape = tuple(value.shape)
+    if not shape:
+        return one_line(str(value.item()))
     head = f"{type(value).__name__} of shape {shape}, {getattr(value, 'dtype', 'mixed')}"
     if len(shape) != 1:
         return f"<{head}>"
@@ -140,8 +151,7 @@ def _table(frame: Any, rows: int) -> str:
 
 def _cell(column: object, value: object) -> str:
     if isinstance(value, str):
-        secret = names_a_secret(str(column))
-        return MASK if secret else one_line(Secrets.among({"": value[:1000]}).mask(value[:1000]), 40)
+        return one_line(_masked(column, value), 40)
     return f"{value:.6g}" if isinstance(value, float) else one_line(_entry(column, value, 3, 1), 40)
 
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
@@ -13,12 +13,24 @@ from markdown_it import MarkdownIt
 
 from agentnb.agent import Agent
 from agentnb.errors import AgentError
+from agentnb.loop.injection import fenced
 from agentnb.settings import Settings
 from agentnb.text import clip
 from agentnb.tools.kernel import kernel_tools, variables_injection
 from agentnb.tools.kernel_run import trace_in_brief
 from agentnb.tools.kernel_variables import without_secrets
-from agentnb.ui.cli.options import Place, RunName, Setup, Terms, ToStep, given, invoke, new_app, resembles, spread
+from agentnb.ui.cli.options import (
+    Place,
+    RunName,
+    Setup,
+    Terms,
+    ToStep,
+    given,
+    invoke,
+    new_app,
+    resembles,
+    spread,
+)
 from agentnb.ui.summaries import undone_in_words
 
 if TYPE_CHECKING:
@@ -28,7 +40,15 @@ Words = Annotated[list[str] | None, typer.Argument(metavar="[TEXT]")]
 Kernel = Annotated[
     bool, typer.Option("--kernel", help="Show the model your variables; let it ask to run code.")
 ]
+_VERBS = ("run", "fix", "approve", "always", "deny", "resume", "undo", "new")
 _PERMISSIONS = ("mode", "sandbox", "web")
+
+
+class Failure(NamedTuple):
+    """As text: the exception would keep its frames alive, and with them what filled the GPU."""
+
+    cell: str
+    trace: str
 
 
 def register(shell: "InteractiveShell", agent: Agent | None = None) -> None:
@@ -47,17 +67,15 @@ class AgentMagics(Magics):
     def __init__(self, shell: "InteractiveShell") -> None:
         super().__init__(shell)
         self._agent: Agent | None = None
-        self._failed: ExecutionResult | None = None
+        self._failed: Failure | None = None
         self._body = ""
         self._allowed: dict[str, Any] = {}
         # The cell before this one counts too: people load the magic because something broke.
         self._note_failure(shell.last_execution_result)
         shell.events.register("post_run_cell", self._note_failure)
         app = new_app()
-        for verb in (self.run, self.fix, self.approve, self.always, self.deny):
-            app.command()(spread(verb))
-        for verb in (self.resume, self.undo, self.new):
-            app.command()(spread(verb))
+        for verb in _VERBS:
+            app.command()(spread(getattr(self, verb)))
         self._verbs: Any = typer.main.get_command(app)
 
     def adopt(self, agent: Agent) -> None:
@@ -83,7 +101,13 @@ class AgentMagics(Magics):
         invoke(self._verbs, words, "%agent")
 
     def run(
-        self, words: Words = None, *, terms: Terms, setup: Setup, place: Place, kernel: Kernel = False
+        self,
+        words: Words = None,
+        *,
+        terms: Terms,
+        setup: Setup,
+        place: Place,
+        kernel: Kernel = False,
     ) -> None:
         """Carry out a request. `%%agent` does the same, with the cell as the request."""
         if words and self._body:
@@ -93,7 +117,13 @@ class AgentMagics(Magics):
             agent.run(self._text(words), **given(terms))
 
     def fix(
-        self, words: Words = None, *, terms: Terms, setup: Setup, place: Place, kernel: Kernel = False
+        self,
+        words: Words = None,
+        *,
+        terms: Terms,
+        setup: Setup,
+        place: Place,
+        kernel: Kernel = False,
     ) -> None:
         """Mend the last cell that failed. TEXT is a hint."""
         if not self._failed:
@@ -183,8 +213,11 @@ class AgentMagics(Magics):
 
     def _note_failure(self, result: "ExecutionResult | None") -> None:
         error = result and (result.error_before_exec or result.error_in_exec)
-        if isinstance(error, Exception) and not isinstance(error, AgentError):
-            self._failed = result
+        if isinstance(error, AgentError):
+            return
+        if isinstance(error, Exception) and result and result.info:
+            trace = trace_in_brief(error, self.shell)
+            self._failed = Failure(clip(result.info.raw_cell.strip(), 6000), trace)
 
 
 def _elsewhere(place: Place, settings: Settings) -> bool:
@@ -201,12 +234,10 @@ def _words(line: str) -> list[str]:
     return [word.replace("\0", "'") for word in words]
 
 
-def _plea(failed: "ExecutionResult", hint: str, shell: "InteractiveShell") -> str:
+def _plea(failed: Failure, hint: str, shell: "InteractiveShell") -> str:
     """The request behind `%agent fix`."""
-    error = failed.error_before_exec or failed.error_in_exec
-    source = clip(failed.info.raw_cell.strip(), 6000)
     text = (
-        f"This notebook cell failed:\n```python\n{source}\n```\n{trace_in_brief(error, shell)}\n\n"
+        f"This notebook cell failed:\n{fenced(failed.cell, 'python')}\n{failed.trace}\n\n"
         "If the fault is in a file, fix the file. If it is in the cell, say why in one sentence "
         f"and write the whole corrected cell in one python block.\n{hint}"
     )

@@ -99,6 +99,41 @@ def test_each_result_stands_under_its_own_call():
     assert re.findall(r"\w\.py|in \w", shown) == ["a.py", "in a", "b.py", "in b"]
 
 
+def test_samples_of_a_very_small_model_are_brief():
+    opening = (ev.Message(role="assistant", content="```python"),)
+    failure = "Traceback:\n  a long way down\nAssertionError: 6 != 5"
+
+    def sample(step, added=()):
+        request = ev.Request(step=step, model="tiny", kept=0, added=added)
+        return request, ev.Reply(step=step, text="```python\nthe sample\n```")
+
+    def tried(step):
+        return (
+            *sample(step),
+            ev.ToolCall(id="1", name="edit_file", arguments={"path": "a.py"}, origin="fence"),
+            ev.ToolResult(id="1", name="edit_file", ok=True, output="Changed."),
+            ev.Checkpoint(commit=f"try {step}", by="agent", diff=DIFF),
+            check(False, failure),
+            ev.StartedOver(attempt=step + 1, commit="best", reason="afresh"),
+            ev.Checkpoint(commit="best", by="agent", diff="-x = 2\n+x = 1"),
+        )
+
+    shown = draw(
+        ev.Checkpoint(commit="best", by="user"),
+        *sample(1, opening),
+        ev.StartedOver(attempt=2, commit="best", reason="afresh"),
+        *tried(2),
+        *tried(3),
+    )
+    edit = "● edit_file a.py\n  │ +++ a.py\n  │ @@ -1 +1 @@\n  │ -x = 1\n  │ +x = 2\n"
+    back = "· No better, so it is taken back.\n"
+    assert shown == (
+        "· Step 1: nothing new to try in this sample\n"
+        f"\nStep 2\n{edit}✗ check failed pytest (exit 1)\n  │ AssertionError: 6 != 5\n{back}"
+        f"\nStep 3\n{edit}✗ check failed pytest (exit 1), as before\n{back}"
+    )
+
+
 def test_long_output_keeps_both_ends():
     output = "\n".join(f"line {n}." for n in range(1000))
     shown = draw(ev.ToolResult(id="1", name="x", ok=True, output=output))

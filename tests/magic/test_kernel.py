@@ -74,7 +74,9 @@ def test_values_in_brief(shell, value, expected):
 
 
 def test_the_listing_is_bounded_and_spends_nothing(shell):
-    cell = "loop = []; loop.append(loop); globals().update({f'v{n}': 'x' * 999 for n in range(999)})"
+    cell = (
+        "loop = []; loop.append(loop); globals().update({f'v{n}': 'x' * 999 for n in range(999)})"
+    )
     assert len(listing(shell, f"{cell}; once = iter([1])")) < 2500
     assert next(shell.user_ns["once"]) == 1
 

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from agentnb.settings import (
-    Settings,
-)
+from agentnb.settings import Settings
 
 
 @dataclass(frozen=True)

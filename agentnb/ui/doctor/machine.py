@@ -71,8 +71,8 @@ def check_sandbox(settings: Settings) -> Iterator[Finding]:
 def check_store(settings: Settings) -> Iterator[Finding]:
     if not settings.store:
         platform = detect()
-        store = "drive" if platform.name == "Colab" else "kaggle:OWNER/NAME"
-        mend = f"This machine will vanish. Set AGENTNB_STORE={store}." if platform.hosted else ""
+        lasting = "drive" if platform.name == "Colab" else "kaggle:OWNER/NAME"
+        mend = f"This machine will vanish. Set AGENTNB_STORE={lasting}." if platform.hosted else ""
         yield Finding(True, "store", "None: runs are kept on this machine only.", mend)
         return
     with tempfile.TemporaryDirectory() as downloads:

@@ -2,20 +2,28 @@
 
 import json
 import math
+import re
 
 from rich.console import Console
 
 from agentnb import events
 from agentnb.events import Event
+from agentnb.loop.ceilings import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
+from agentnb.ui.render.words import check_words
 from agentnb.ui.terminal.activity import Activity
 from agentnb.ui.terminal.screen import Screen
 
 _OUTPUT_LINES = 6
-_FAILURE_LINES = 12
+_FAILURE_LINES = 20
 _DIFF_LINES = 40
 _FINAL_DIFF_LINES = 200
+_ERROR_LINE = re.compile(r"(?m)^(?:E   |[\w.]*(?:Error|Exception)\b).*")
+_HEADER = re.compile(
+    r"(?m)^diff --git .*\n(?:(?:index|new file|deleted file) .*\n)*"
+    r"--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)$"
+)
 _TELLING_ARGUMENTS = ("command", "pattern", "query", "url", "path", "name", "code", "text")
 
 
@@ -32,6 +40,10 @@ class TerminalView:
         self._saved: events.Saved | None = None
         self._counting_down = False
         self._steps = self._tokens = 0
+        self._sampling = False  # The model is asked for one piece of code, afresh at each step.
+        self._sample: events.Reply | None = None  # Held until it is known whether it edits.
+        self._commit = ""
+        self._failures: set[str] = set()
 
     def __enter__(self) -> "TerminalView":
         return self
@@ -40,12 +52,15 @@ class TerminalView:
         self._activity.close()
 
     def __call__(self, event: Event) -> None:
+        if self._sample and not isinstance(event, events.Live):
+            self._settle(self._sample, edits=isinstance(event, events.ToolCall))
         if draw := getattr(self, f"_on_{event.type}", None):
             draw(event)
         self._counting_down = event.type == "countdown"
 
     def _on_started(self, event: events.Started) -> None:
         self._steps = self._tokens = 0
+        self._failures.clear()
         self._open(event, f"run {event.run}")
 
     def _on_resumed(self, event: events.Resumed) -> None:
@@ -66,6 +81,8 @@ class TerminalView:
 
     def _on_request(self, event: events.Request) -> None:
         self._steps = event.step
+        if event.added:  # Else it is the last prompt again.
+            self._sampling = event.added[-1].role == "assistant"
         self._activity.show(f"step {event.step}: {event.model}")
 
     def _on_delta(self, event: events.Delta) -> None:
@@ -82,12 +99,26 @@ class TerminalView:
     def _on_reply(self, event: events.Reply) -> None:
         self._activity.show("working")
         self._tokens += event.usage.tokens_in + event.usage.tokens_out
-        self._screen.line()
-        self._screen.line((f"Step {event.step}", "bold"))
+        if self._sampling:
+            self._sample = event
+            return
+        self._heading(event)
         if event.text.strip():
             self._screen.markdown(event.text)
         if event.cut_off:
             self._warn("The reply was cut off.")
+
+    def _settle(self, sample: events.Reply, *, edits: bool) -> None:
+        """A sample's diff says all that its text would. One that edits nothing gets a line."""
+        self._sample = None
+        if edits:
+            self._heading(sample)
+        else:
+            self._note(f"Step {sample.step}: nothing new to try in this sample")
+
+    def _heading(self, reply: events.Reply) -> None:
+        self._screen.line()
+        self._screen.line((f"Step {reply.step}", "bold"))
 
     def _on_tool_call(self, event: events.ToolCall) -> None:
         # Drawn when its turn comes, so that each result stands under its own call.
@@ -100,7 +131,8 @@ class TerminalView:
     def _on_tool_result(self, event: events.ToolResult) -> None:
         if event.id in self._calls:
             self._announce(event.id, event.name)
-        self._screen.block(event.output, "dim" if event.ok else "red", most=_OUTPUT_LINES)
+        if not (self._sampling and event.ok):
+            self._screen.block(event.output, "dim" if event.ok else "red", most=_OUTPUT_LINES)
         self._activity.show("working")
 
     def _announce(self, call_id: str, name: str) -> None:
@@ -122,21 +154,28 @@ class TerminalView:
             self._note(f"Approved from now on: {event.always}")
 
     def _on_checkpoint(self, event: events.Checkpoint) -> None:
-        if event.by == "agent":
+        is_new, self._commit = event.commit != self._commit, event.commit
+        if event.by == "agent" and is_new:
             self._screen.diff(_without_headers(event.diff), most=_DIFF_LINES)
             if self._allowance and self._allowance.goal.check:
                 self._activity.show("running the check")
 
     def _on_check(self, event: events.Check) -> None:
-        facts = f" {one_line(event.command)} ({_facts(event)})"
+        facts = f" {one_line(event.command)} ({check_words(event)[1]})"
         if event.role == "baseline":
             return self._note(f"Before any change:{facts}")
         name = "check" if event.role == "goal" else "guard"
         if event.passed:
             return self._screen.line((f"{self._screen.mark('good')} {name} passed", "green"), facts)
-        self._screen.line((f"{self._screen.mark('bad')} {name} failed", "red"), facts)
+        failure = event.failure or event.output
+        known = bool(failure.strip()) and gist(failure) in self._failures
+        self._failures.add(gist(failure))
+        mark, again = self._screen.mark("bad"), ", as before" if known else ""
+        self._screen.line((f"{mark} {name} failed", "red"), facts, (again, "dim"))
         self._screen.block(event.objection, "red")
-        return self._screen.block(event.failure or event.output, most=_FAILURE_LINES)
+        if self._sampling:  # The tracebacks were shown before the first sample.
+            failure = "\n".join(_ERROR_LINE.findall(failure)) or failure
+        return self._screen.block("" if known else failure, most=_FAILURE_LINES)
 
     def _on_user_message(self, event: events.UserMessage) -> None:
         self._screen.line(("> ", "bold"), event.text)
@@ -145,7 +184,13 @@ class TerminalView:
         self._note(f"To the model: {one_line(event.text, 160)}")
 
     def _on_started_over(self, event: events.StartedOver) -> None:
-        self._warn(f"Starting over, attempt {event.attempt}: {event.reason}")
+        # Noting the commit keeps the checkpoint that follows from showing a diff in reverse.
+        went_back, self._commit = event.commit != self._commit, event.commit
+        if not self._sampling:
+            back = ", from the best files so far" if went_back else ""
+            self._warn(f"Starting over{back} (attempt {event.attempt}): {event.reason}")
+        elif went_back:
+            self._note("No better, so it is taken back.")
 
     def _on_compacted(self, _: events.Compacted) -> None:
         self._note("Older steps were shortened to fit the model's context.")
@@ -171,19 +216,20 @@ class TerminalView:
     def _verdict(self, event: events.Finished) -> None:
         screen = self._screen
         if event.outcome == "verified":
-            screen.line((f"{screen.mark('good')} Verified. ", "bold green"), event.reason)
+            screen.line((f"{screen.mark('good')} Verified: ", "bold green"), event.reason)
             screen.diff(_without_headers(event.diff), most=_FINAL_DIFF_LINES)
         elif event.outcome == "answered":
-            screen.line(("Answered, not verified. ", "bold yellow"), (event.reason, "dim"))
+            reason = event.reason.removeprefix("not verified: ")
+            screen.line(("Answered, not verified: ", "bold yellow"), reason)
         elif event.outcome == "waiting":
-            screen.line(("Waiting for approval. ", "bold yellow"), event.reason)
+            screen.line(("Waiting for approval: ", "bold yellow"), event.reason)
         else:
-            screen.line((f"{screen.mark('bad')} Stopped, not verified. ", "bold red"), event.reason)
+            screen.line((f"{screen.mark('bad')} Stopped, not verified: ", "bold red"), event.reason)
             if event.piece and not event.interrupted:
                 screen.line(f"The piece that failed: {event.piece}.")
             if event.last_check.strip() and not event.interrupted:
                 screen.line("The last check printed:")
-                screen.block(event.last_check, most=2 * _FAILURE_LINES)
+                screen.block(event.last_check, most=_FAILURE_LINES)
 
     def _footer(self, event: events.Finished) -> None:
         facts = [f"run {event.run}", counted(event.step, "step"), counted(self._tokens, "token")]
@@ -209,12 +255,6 @@ def _subject(call: events.Call) -> str:
     return one_line(json.dumps(call.arguments, ensure_ascii=False))
 
 
-def _facts(check: events.Check) -> str:
-    tally = check.tally
-    counts = {"passed": tally.passed, "failed": tally.failed} if tally else {}
-    known = [f"{count} {word}" for word, count in counts.items() if count]
-    return ", ".join(known) or f"exit {check.exit_code}"
-
-
 def _without_headers(diff: str) -> str:
-    return "\n".join(line for line in diff.split("\n") if not line.startswith("index "))
+    """One line names a file where git takes four."""
+    return _HEADER.sub(lambda found: f"+++ {found[2]}" if found[2] else f"--- {found[1]}", diff)
