@@ -3,8 +3,9 @@ from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentnb import AgentError
+from agentnb import Agent, AgentError, ScriptedModel
 from agentnb import events as ev
+from agentnb.models.protocol import Profile
 from agentnb.ui.render import markup
 from agentnb.ui.render.page import run_html
 from agentnb.ui.render.transcript import Transcript
@@ -160,6 +161,38 @@ def test_an_answered_approval_folds_back_into_its_step():
     )
     assert not page.select(".anb-ending")
     assert texts(page, ".anb-step .anb-call > summary") == ["✕ Run rm -r data denied"]
+
+
+def test_a_step_that_is_asked_again_stays_one_card():
+    again = [samples.request(1), ev.Delta(text="Lost"), samples.request(1), ev.Delta(text="Kept")]
+    assert texts(drawn([samples.started(), *again]), ".anb-step") == ["1Kept"]
+
+
+def test_a_new_attempt_after_a_conversation_is_announced():
+    over = ev.StartedOver(step=2, attempt=2, commit="k0", reason="nothing changed")
+    page = drawn([*samples.verified_run(3)[:-8], over])
+    assert texts(page, ".anb-divider") == ["Attempt 2, in a fresh conversation"]
+    assert not page.select(".anb-discarded")
+
+
+def test_a_small_models_dropped_tries_share_one_line(project):
+    bodies = iter(["a - b", "a / b", "a - b", "a + b"])
+
+    def sample(prompt):
+        return f"\n    return {next(bodies)}\n"
+
+    model = ScriptedModel(sample, profile=Profile(name="small", focused=True, can_continue=True))
+    agent = Agent(project, model=model, sandbox="none")
+    events = agent.run("Fix add in calc.py", check="python check.py").events
+    page = drawn(events)
+    dropped, kept = page.select(".anb-cards > .anb-step")
+    assert texts(dropped, "summary")[0] == "3 tries did no better and were dropped · steps 1–3"
+    assert texts(dropped, ".anb-earlier .anb-number") == ["1", "2", "3"]
+    assert texts(kept, ".anb-added") == ["+ return a + b"]
+    assert not page.select(".anb-divider, .anb-call, .anb-discarded > * > [open]")
+
+    put_back = [at for at, event in enumerate(events) if isinstance(event, ev.StartedOver)][-1]
+    assert pieces(events[:put_back])["State"][0] == "No changes"
 
 
 def test_a_report_stands_alone_and_names_no_path():

@@ -1,6 +1,7 @@
 """One block of a transcript as a card."""
 
 import json
+import re
 
 from agentnb import events as ev
 from agentnb.text import clip, counted, one_line
@@ -12,6 +13,8 @@ from agentnb.ui.render.words import ENDINGS, call_words, check_words, duration
 
 
 def card(block: Block) -> str:
+    if block.discarded:
+        return _discarded(block)
     opener = block.events[0]
     body = "".join(_part(event, block) for event in block.events)
     if isinstance(opener, ev.Finished):
@@ -22,6 +25,17 @@ def card(block: Block) -> str:
     tone = "busy" if block.live else "" if not check else "good" if check.passed else "bad"
     number = tag("div", f"number {tone}", str(opener.step), title=f"Step {opener.step}")
     return tag("section", "step", number + tag("div", "body", body))
+
+
+def _discarded(block: Block) -> str:
+    steps = block.discarded
+    first, last = steps[0].events[0].step, steps[-1].events[0].step
+    numbers = f"step {first}" if first == last else f"steps {first}–{last}"
+    tries = "1 try" if first == last else f"{len(steps)} tries"
+    summary = f"{tries} did no better and {'was' if first == last else 'were'} dropped · {numbers}"
+    remarks = "".join(map(_remark, block.events[1:]))
+    body = tag("div", "body", fold("quiet earlier", summary, "".join(map(card, steps))) + remarks)
+    return tag("section", "step discarded", tag("div", "number", "↺") + body)
 
 
 def _part(event: ev.Stored, block: Block) -> str:
@@ -79,6 +93,13 @@ def _divider(title: str, detail: str = "") -> str:
     return tag("div", "divider", title) + (detail and tag("p", "note centred", escape(detail)))
 
 
+def _sentence(words: str) -> str:
+    """The loop's reasons start in lower case, and put commands between backticks."""
+    text = escape(clip(words, 2000))
+    text = re.sub(r"^[a-z]+ ", lambda word: word[0].capitalize(), text)
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", text)
+
+
 def _bubble(text: str) -> str:
     return tag("div", "bubble", escape(clip(text.strip(), markup.MAX_TEXT)))
 
@@ -99,7 +120,9 @@ def _draft(block: Block) -> str:
 def _reply(reply: ev.Reply, block: Block) -> str:
     origins = {call.origin for call in block.all(ev.ToolCall)}
     text = markup.markdown(reply.text)
-    if origins - {"native"}:
+    if origins == {"fence"}:
+        text = fold("quiet", "The reply as written", text)
+    elif origins - {"native"}:
         # The reply is itself the call, which the rows below show better.
         text = fold("quiet", "The reply as written", markup.output(reply.text))
     elif not text and not origins and not block.live:
@@ -111,6 +134,8 @@ def _reply(reply: ev.Reply, block: Block) -> str:
 def _call(call: ev.ToolCall, block: Block) -> str:
     result = next((each for each in block.all(ev.ToolResult) if each.id == call.id), None)
     tone, mark, state = _call_state(call, result, block)
+    if call.origin == "fence" and tone == "good" and block.last(ev.Checkpoint):
+        return ""  # The model only wrote code, and the diff says what became of it.
     verb, subject = call_words(call)
     summary = (
         tag("span", f"mark {tone}", mark)
@@ -171,8 +196,8 @@ def _ending(finished: ev.Finished, block: Block) -> str:
         limit = f": {finished.ceiling}" if finished.ceiling else ""
         title += tag("span", "badge", f"{finished.piece}{limit}")
     approval = block.last(ev.ApprovalNeeded)
-    reason = approval.reason if approval else finished.reason
-    parts = [tag("div", "title", title), tag("p", "reason", escape(clip(reason, 2000)))]
+    reason = approval.reason if approval else finished.reason.removeprefix("not verified: ")
+    parts = [tag("div", "title", title), tag("p", "reason", _sentence(reason))]
     if approval:
         # Never shortened: this is what the user agrees to.
         parts.append(tag("pre", "code preview", escape(exact(approval.preview))))

@@ -21,6 +21,7 @@ class Block:
     events: list[ev.Stored]
     draft: str = ""  # The reply while it streams.
     draft_thinking: str = ""
+    discarded: list["Block"] = field(default_factory=list)  # It stands for these steps, if any.
     live: bool = False  # The run is at work on it.
     revision: int = 0  # Rises with each change, so that a view redraws only what it must.
 
@@ -29,6 +30,10 @@ class Block:
 
     def last(self, kind: type[Kind]) -> Kind | None:
         return next(reversed(self.all(kind)), None)
+
+    @property
+    def steps(self) -> int:
+        return len(self.discarded) or int(isinstance(self.events[0], ev.Request))
 
 
 @dataclass
@@ -44,9 +49,12 @@ class Progress:
     saved: ev.Saved | None = None
     finished: ev.Finished | None = None
     undone: bool = False  # The files are no longer those that the last check saw.
-    files: set[str] = field(default_factory=set)
+    files: frozenset[str] = frozenset()  # That the run has changed.
     tokens: dict[int, int] = field(default_factory=dict)  # By step.
     failing: dict[int, int] = field(default_factory=dict)
+    # By commit, for when the loop goes back to one.
+    _files_at: dict[str, frozenset[str]] = field(default_factory=dict)
+    _check_at: dict[str, ev.Check] = field(default_factory=dict)
 
     def add(self, event: ev.Event) -> None:
         if isinstance(event, ev.Saved):
@@ -61,8 +69,11 @@ class Progress:
                 self.tokens[event.step] = usage.tokens_in + usage.tokens_out
             case ev.Check():
                 self._add_check(event)
-            case ev.Checkpoint(by="agent"):
-                self.files.update(event.files)
+            case ev.Checkpoint():
+                files = self.files.union(event.files if event.by == "agent" else ())
+                self.files = self._files_at.setdefault(event.commit, files)
+            case ev.StartedOver():
+                self.check = self._check_at.get(event.commit, self.check)
             case ev.ApprovalNeeded():
                 self.approval = event
             case ev.Undone():
@@ -74,7 +85,8 @@ class Progress:
         if check.tally:
             self.failing[check.step] = check.tally.failed
         if check.role != "baseline":
-            self.check, self.undone = check, False
+            self.check = self._check_at[check.commit] = check
+            self.undone = False
 
 
 class Transcript:
@@ -83,12 +95,13 @@ class Transcript:
         self.progress = Progress()  # Of the latest run.
         self.commit = ""  # The workspace as last seen.
         self._step: Block | None = None
+        self._replies = 0  # Of this attempt.
         for event in events:
             self.add(event)
 
     def add(self, event: ev.Event) -> None:
         if isinstance(event, ev.Started):
-            self.progress = Progress(event.run)
+            self.progress, self._step, self._replies = Progress(event.run), None, 0
         self.progress.add(event)
         if isinstance(event, ev.Checkpoint):
             self.commit = event.commit
@@ -97,6 +110,8 @@ class Transcript:
 
         if isinstance(event, ev.Delta):
             self._stream(event)
+        elif isinstance(event, ev.StartedOver):
+            self._start_over(event)
         elif not isinstance(event, ev.Countdown | ev.Saved):
             self._file(event)
 
@@ -113,9 +128,32 @@ class Transcript:
                 block.draft += delta.text
             block.revision += 1
 
+    def _start_over(self, event: ev.StartedOver) -> None:
+        """A very small model starts over after each step. Those that led nowhere share a card."""
+        step, replies, self._replies = self._step, self._replies, 0
+        if not step or replies > 1:
+            self._file(event)
+            return
+        self._set_live(False)
+        if not replies or any(each.commit == event.commit for each in step.all(ev.Checkpoint)):
+            return
+        place = self.blocks.index(step)
+        if not self.blocks[place - 1].discarded:
+            self.blocks.insert(place, Block(step.run, [event]))
+            place += 1
+        pile = self.blocks[place - 1]
+        pile.discarded.append(self.blocks.pop(place))
+        pile.revision += 1
+
     def _file(self, event: ev.Stored) -> None:
+        self._replies += isinstance(event, ev.Reply)
         if isinstance(event, ev.Resumed):
             self._drop_answered_question()
+        if isinstance(event, ev.Request) and self._step and self._step.events[0].step == event.step:
+            # The step is asked again, shortened or of another engine.
+            self._step.draft = self._step.draft_thinking = ""
+            self._step.revision += 1
+            return
         resumed_afresh = isinstance(event, ev.Resumed) and event.fresh
         if isinstance(event, _OPENERS) or resumed_afresh or not self.blocks:
             self._set_live(False)

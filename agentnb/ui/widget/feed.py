@@ -44,7 +44,7 @@ class Feed:
         for slot in self._slots.values():
             slot.draw(None if busy else self._transcript.commit)
         parts.refill(self._cards, *(slot.widget for slot in self._slots.values()))
-        hidden = sum(isinstance(block.events[0], ev.Request) for block in blocks[: self._first])
+        hidden = sum(block.steps for block in blocks[: self._first])
         self._earlier.description = f"Show earlier ({counted(hidden, 'step')})"
         self._earlier.disabled = busy
         parts.show(self._earlier, self._first > 0)
