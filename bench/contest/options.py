@@ -1,0 +1,80 @@
+"""The command line, and what it selects."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.contest.contestants import CONTESTANTS
+from bench.contest.function_tasks import function_tasks
+from bench.contest.project_tasks import project_tasks
+from bench.contest.tasks import Task, draw, named
+
+HUMANEVAL = Path("../shared/data/humaneval_even.jsonl")
+MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench.contest",
+        description="Coding agents on the same tasks, model and time. Run it again to go on.",
+    )
+    add = parser.add_argument
+    add("--split", choices=["tune", "held-out", "all"], default="held-out", help="(%(default)s)")
+    add("--functions", type=_count, metavar="N", help="a seeded choice of N functions (all)")
+    add("--projects", type=_count, metavar="N", help="a seeded choice of N projects (all)")
+    add("--only", type=_names, metavar="TASK,...", help="just these, from either split")
+    add("--humaneval", type=Path, metavar="FILE", help=f"the functions, as JSONL ({HUMANEVAL})")
+    add_contestants(parser)
+    add("--seeds", type=positive, default=1, metavar="N", help="runs of each task (%(default)s)")
+    add("--seconds", type=positive, default=120, metavar="N", help="for a run (%(default)s)")
+    add("--model", default=MODEL, help="(%(default)s)")
+    add("--host", metavar="URL", help="a running Ollama that holds the model (boot one)")
+    add("--context", type=positive, default=8192, metavar="N", help="in tokens (%(default)s)")
+    add("--out", type=Path, default=Path("bench-results"), metavar="DIR", help="(%(default)s)")
+    add("--list", action="store_true", help="name the chosen tasks, and run nothing")
+    add("--report", action="store_true", help="summarise all that --out holds, and run nothing")
+    return parser.parse_args(arguments)
+
+
+def add_contestants(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--contestants",
+        type=_contestants,
+        default=",".join(CONTESTANTS),
+        metavar="NAME,...",
+        help="(%(default)s)",
+    )
+
+
+def chosen_tasks(options: argparse.Namespace) -> list[Task]:
+    tasks = project_tasks()
+    if options.humaneval or HUMANEVAL.exists():
+        tasks += function_tasks(options.humaneval or HUMANEVAL)
+    elif options.functions != 0:
+        print("Only projects run. For functions too, give --humaneval FILE.", file=sys.stderr)
+    if options.only:
+        return named(tasks, options.only)
+    tasks = [task for task in tasks if options.split in ("all", task.split)]
+    return draw(tasks, {"function": options.functions, "project": options.projects})
+
+
+def positive(text: str) -> int:
+    return _count(text, least=1)
+
+
+def _count(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or not least <= int(text) <= 10**6:
+        raise argparse.ArgumentTypeError(f"give a whole number from {least} to a million")
+    return int(text)
+
+
+def _names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _contestants(text: str) -> list[str]:
+    names = _names(text)
+    if not names or set(names) - set(CONTESTANTS):
+        raise argparse.ArgumentTypeError(f"choose among {', '.join(CONTESTANTS)}")
+    return names
