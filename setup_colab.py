@@ -11,6 +11,8 @@ standard library.
 import importlib
 import importlib.metadata
 import importlib.util
+import json
+import re
 import shutil
 import site
 import subprocess
@@ -22,6 +24,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agentnb.host.boot import Booted
+
+# Not what Python and editors leave beside the code, such as `.ipynb_checkpoints`.
+_SOURCE = re.compile(r"agentnb(/\w+)+\.(py|css|js)")
 
 
 class SetupError(Exception):
@@ -44,8 +49,12 @@ def install(kit: Path) -> None:
         if _installed_sources() is None:
             raise SetupError("setup_colab.py needs the rest of the checkout beside it.")
         return  # This file was installed along with agentnb.
-    # The kit was only needed to import this file. A checkout's `tests` would hide the user's own.
-    sys.path[:] = [entry for entry in sys.path if Path(entry) != kit]
+    if _is_installed_editable(kit):
+        return
+    # Kits were only needed to import this file. A checkout's `tests` would hide the user's own.
+    sys.path[:] = [
+        entry for entry in sys.path if Path(entry) != kit and not Path(entry).match("agentnb-*.whl")
+    ]
     installed = _installed_sources()
     if installed == _sources(kit):
         return
@@ -74,6 +83,16 @@ def workspace(typed: str) -> Path:
     return path
 
 
+def _is_installed_editable(kit: Path) -> bool:
+    """A developer's install, which a copy must not replace."""
+    installs = importlib.metadata.distributions(name="agentnb")
+    origins = (json.loads(found.read_text("direct_url.json") or "{}") for found in installs)
+    return any(
+        origin.get("dir_info", {}).get("editable") and origin["url"] == kit.resolve().as_uri()
+        for origin in origins
+    )
+
+
 def _installed_sources() -> dict[str, bytes] | None:
     spec = importlib.util.find_spec("agentnb")
     if not (spec and spec.origin and any(importlib.metadata.distributions(name="agentnb"))):
@@ -84,11 +103,10 @@ def _installed_sources() -> dict[str, bytes] | None:
 def _sources(kit: Path) -> dict[str, bytes]:
     """The package's code. Comparing it is what makes a second Run all quick."""
     if kit.is_dir():
-        files = (kit / "agentnb").rglob("*.py")
-        return {path.relative_to(kit).as_posix(): path.read_bytes() for path in files}
+        names = [path.relative_to(kit).as_posix() for path in (kit / "agentnb").rglob("*")]
+        return {name: (kit / name).read_bytes() for name in filter(_SOURCE.fullmatch, names)}
     with zipfile.ZipFile(kit) as wheel:
-        names = (name for name in wheel.namelist() if name.startswith("agentnb/"))
-        return {name: wheel.read(name) for name in names if name.endswith(".py")}
+        return {name: wheel.read(name) for name in filter(_SOURCE.fullmatch, wheel.namelist())}
 
 
 def _wheel_name(wheel: Path) -> str:

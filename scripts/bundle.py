@@ -9,20 +9,29 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+KAGGLE_LIMIT = 1_000_000  # Bytes in a notebook.
 
 KIT_CELL = """\
 # @title Unpack agentnb
 import base64
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 wheel = Path(tempfile.mkdtemp(), "{name}")
 wheel.write_bytes(base64.b64decode("{content}"))
+sys.modules.pop("setup_colab", None)  # An earlier Run all may have found another kit.
 sys.path.insert(0, str(wheel))"""
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        sys.exit(f"Can't read {path} ({error}). Restore it from git, then try again.")
 
 
 def build_wheel(folder: Path) -> Path:
@@ -34,7 +43,7 @@ def build_wheel(folder: Path) -> Path:
 
 def bundle(source: Path, target: Path, kit_cell: str) -> None:
     """Copy a notebook, with the cell that looks for the kit replaced by one that holds it."""
-    notebook = json.loads(source.read_text(encoding="utf-8-sig"))
+    notebook = read_json(source)
     for cell in notebook["cells"]:
         text = "".join(cell["source"])
         if text.startswith("# @title Find agentnb"):
@@ -43,7 +52,8 @@ def bundle(source: Path, target: Path, kit_cell: str) -> None:
         cell["source"] = re.sub(r"\nKIT_URL = .*", "", text).splitlines(keepends=True)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-    print(target)
+    too_large = target.stat().st_size >= KAGGLE_LIMIT
+    print(f"{target}: too large for Kaggle, attach the wheel there" if too_large else target)
 
 
 def main() -> None:
@@ -63,7 +73,7 @@ def main() -> None:
     for name in ("agent.ipynb", "serve.ipynb"):
         bundle(ROOT / "notebooks" / name, output / name, kit_cell)
     for path in sorted(ROOT.glob("kernels/*/kernel-metadata.json")):
-        metadata = json.loads(path.read_text(encoding="utf-8-sig"))
+        metadata = read_json(path)
         source = path.parent / metadata["code_file"]
         folder = output / "kernels" / path.parent.name
         bundle(source, folder / source.name, kit_cell)
@@ -72,4 +82,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except OSError as error:
+        sys.exit(f"Can't use {error.filename}: {error.strerror}. Mend that, then try again.")

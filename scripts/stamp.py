@@ -5,6 +5,7 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -27,19 +28,37 @@ def clone_url(typed: str) -> str:
     return url
 
 
-def stamp_notebook(path: Path, url: str) -> None:
-    notebook = json.loads(path.read_text(encoding="utf-8-sig"))
+def stamp_notebook(text: str, url: str) -> str:
+    notebook = json.loads(text)
     for cell in notebook["cells"]:
         source = "".join(cell["source"])
         source = re.sub(r'^KIT_URL = "[^"]*"', f'KIT_URL = "{url}"', source, flags=re.MULTILINE)
         cell["source"] = source.splitlines(keepends=True)
-    path.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
 
 
-def stamp_kernel(path: Path, user: str) -> None:
-    metadata = json.loads(path.read_text(encoding="utf-8-sig"))
+def stamp_kernel(text: str, user: str) -> str:
+    metadata = json.loads(text)
     metadata["id"] = f"{user}/{metadata['id'].partition('/')[2]}"
-    path.write_text(json.dumps(metadata, indent=2) + "\n", encoding="utf-8")
+    return json.dumps(metadata, indent=2) + "\n"
+
+
+def stamp_readme(text: str, lines: str) -> str:
+    text, found = BADGES.subn(f"<!-- badges -->{lines}", text)
+    if not found:
+        sys.exit("README.md needs a line `<!-- badges -->`, to show where the badges go.")
+    return text
+
+
+def stamped(pattern: str, stamp: Callable[[str, str], str], value: str) -> dict[Path, str]:
+    """The new text of each file. Nothing is written until all of them could be read."""
+    texts = {}
+    for path in ROOT.glob(pattern):
+        try:
+            texts[path] = stamp(path.read_text(encoding="utf-8-sig"), value)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            sys.exit(f"Can't read {path} ({error}). Restore it from git, then try again.")
+    return texts
 
 
 def badges(url: str, branch: str) -> list[str]:
@@ -65,20 +84,17 @@ def main() -> None:
     url = clone_url(options.url)
     if not re.fullmatch(r"[\w./+-]+", options.branch):
         sys.exit(f"{options.branch!r} is not the name of a branch or tag.")
+    if options.kaggle and not re.fullmatch(r"[\w-]+", options.kaggle):
+        sys.exit(f"{options.kaggle!r} is not a Kaggle user name.")
 
-    readme = ROOT / "README.md"
     lines = badges(url, options.branch)
-    text, found = BADGES.subn(
-        "\n".join(["<!-- badges -->", *lines]), readme.read_text(encoding="utf-8-sig")
-    )
-    if not found:
-        sys.exit("README.md needs a line `<!-- badges -->`, to show where the badges go.")
-    readme.write_text(text, encoding="utf-8")
-    for notebook in [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("kernels/*/*.ipynb")]:
-        stamp_notebook(notebook, f"{url}@{options.branch}")
+    texts = stamped("README.md", stamp_readme, "".join(f"\n{line}" for line in lines))
+    for notebooks in ("notebooks/*.ipynb", "kernels/*/*.ipynb"):
+        texts |= stamped(notebooks, stamp_notebook, f"{url}@{options.branch}")
     if options.kaggle:
-        for metadata in ROOT.glob("kernels/*/kernel-metadata.json"):
-            stamp_kernel(metadata, options.kaggle)
+        texts |= stamped("kernels/*/kernel-metadata.json", stamp_kernel, options.kaggle)
+    for path, text in texts.items():
+        path.write_text(text, encoding="utf-8")
     print(f"Stamped {url}." + ("" if lines else " No badges: those need an address on GitHub."))
 
 

@@ -3,10 +3,11 @@
 import shutil
 import socket
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from agentnb.errors import AgentError
 from agentnb.host.catalog import GIB, Choice, choose
@@ -68,6 +69,8 @@ def boot(
         progress.say(_describe(platform, gpus))
         if not (gpus or model or "ollama" in settings.provider):
             progress.say(f"Using {settings.provider[0].title()}, which needs no GPU.")
+            if save and _booted_before():  # Or `Agent()` would still prefer that model.
+                Connection.forget()
             return Booted(settings.provider[0])
         if platform.hosted and not gpus:
             progress.say(
@@ -87,7 +90,8 @@ def boot(
             progress.say(line)
     if save:
         key = None if server.ours else key
-        Connection(host=server.url, model=choice.model, context=loaded.context, key=key).save()
+        # The context as asked for, not as the model caps it: the next boot must ask the same.
+        Connection(host=server.url, model=choice.model, context=choice.context, key=key).save()
     daemon = server.daemon if server.ours else None
     return Booted("ollama", server.url, choice.model, loaded.context, loaded.on_gpu, daemon)
 
@@ -123,7 +127,7 @@ class _Setup:
         except OSError as error:
             raise AgentError(f"Can't set Ollama up: {error}. {self.platform.get_disk}") from None
 
-    def _take_turn(self, lock: FileLock) -> AcquireReturnProxy:
+    def _take_turn(self, lock: FileLock) -> AbstractContextManager[object]:
         try:
             return lock.acquire(timeout=2)
         except Timeout:
@@ -215,7 +219,7 @@ def _describe(platform: Platform, gpus: Sequence[Gpu]) -> str:
 
 
 def _report(model: str, server: Server, loaded: Loaded, gpu: bool) -> list[str]:
-    place = {0: "the CPU", 1: "the GPU"}.get(loaded.on_gpu, "the GPU and the CPU")
+    place = {0.0: "the CPU", 1.0: "the GPU"}.get(loaded.on_gpu, "the GPU and the CPU")
     calls = "native tool calls" if loaded.native_tools else "tool calls as text"
     lines = [f"Ready: {model} on {place}, {loaded.context:,} tokens of context, {calls}."]
     if 0 < loaded.on_gpu < 1:

@@ -12,6 +12,11 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils.tqdm import (
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+)
 
 from agentnb.errors import AgentError
 from agentnb.host.install import Unreachable
@@ -155,11 +160,11 @@ def _explaining(repo: str) -> Iterator[None]:
 @contextmanager
 def _without_bars() -> Iterator[None]:
     """The hub's own bars would be drawn from a worker thread, over ours."""
-    if hub.utils.are_progress_bars_disabled():
+    if are_progress_bars_disabled():
         yield
         return
-    hub.utils.disable_progress_bars()
+    disable_progress_bars()
     try:
         yield
     finally:
-        hub.utils.enable_progress_bars()
+        enable_progress_bars()

@@ -136,7 +136,7 @@ def _unpack(chunks: Iterator[bytes], target: Path, bar: Bar) -> str:
     if not hasattr(tarfile, "data_filter"):
         raise AgentError("This Python can't unpack archives safely. Update it, or install Ollama.")
     source = _Hashed(chunks, bar)
-    stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)  # type: ignore[arg-type]
+    stream = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
     with tarfile.open(fileobj=stream, mode="r|", bufsize=io.DEFAULT_BUFFER_SIZE * 16) as archive:
         archive.extractall(target, filter="data")
     while source.read():  # Padding follows the last member.

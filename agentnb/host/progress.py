@@ -51,7 +51,7 @@ class Progress:
     """A context manager: leaving it, by an error or an interrupt too, halts unfinished jobs."""
 
     def __init__(self) -> None:
-        notebook = "ipykernel" in sys.modules and not sys.stdout.isatty()
+        notebook = type(sys.stdout).__module__.startswith("ipykernel")
         batch = os.environ.get("KAGGLE_KERNEL_RUN_TYPE") == "Batch"
         self._out = sys.stdout if notebook else sys.stderr  # Notebooks paint stderr as an error.
         self._redraws = (notebook and not batch) or self._out.isatty()

@@ -1,3 +1,4 @@
+import shutil
 import socket
 import sys
 
@@ -7,6 +8,7 @@ from agentnb.host.daemon import Daemon
 from agentnb.host.install import RELEASE_VERSION, find_ollama
 from agentnb.host.platform import SECRET_NAMES
 from agentnb.settings import Settings, ollama_name
+from tests.colab_env import ROOT
 from tests.conftest import CACHE, TINY_MODEL
 from tests.fakes.downloads import FakeRegistry, FakeReleases
 
@@ -20,6 +22,17 @@ def free_port():
 
 def closed_url():
     return f"http://127.0.0.1:{free_port()}"
+
+
+def copy_checkout(target):
+    """What a clone holds of the kit, with a README that is ready for its badges."""
+    for name in ("agentnb", "notebooks", "kernels", "scripts"):
+        litter = shutil.ignore_patterns("__pycache__", "project")
+        shutil.copytree(ROOT / name, target / name, ignore=litter)
+    for name in ("setup_colab.py", "pyproject.toml", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, target)
+    (target / "README.md").write_text("# agentnb\n\n<!-- badges -->\n\nWords.\n")
+    return target
 
 
 @pytest.fixture(autouse=True)

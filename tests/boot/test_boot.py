@@ -61,7 +61,7 @@ def test_a_new_colab_machine_then_a_second_boot_then_a_dead_server(
     assert "On Colab: Tesla T4 (15 GB)." in said
     assert "Ollama does not use the GPU" in said
     assert registry.downloads_of_weights() == ["python-httpx"]
-    assert Connection.load() == Connection(host=first.host, model="qwen3.5:9b", context=8192)
+    assert Connection.load() == Connection(host=first.host, model="qwen3.5:9b", context=32768)
     assert listener(first.host).laddr.ip == "127.0.0.1"
     assert os.getpgid(listener(first.host).pid) != os.getpgid(0)
 
@@ -88,7 +88,8 @@ def test_a_bare_boot_keeps_the_model_and_auto_chooses_again(become, releases, re
 
     named = boot(' "other" ', context=2048)
     assert (named.model, named.context) == ("other", 2048)
-    assert registry.downloads_of_weights() == ["python-httpx", "ollama"]  # The spoilt one is unused.
+    # Ollama fetched the weights itself, since those fetched ahead were spoilt.
+    assert registry.downloads_of_weights() == ["python-httpx", "Go-http-client"]
     assert boot() == named
     assert boot("Auto").model == "qwen3.5:4b"
 
@@ -122,7 +123,10 @@ def test_without_the_registry_a_new_ollama_gets_the_fallback_as_gguf(
     repo = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     repos = {
         repo: {"model.safetensors": b"too new to convert"},
-        f"{repo}-GGUF": {"smol-f16.gguf": b"large", "smol-q4_k_m.gguf": registry.blobs[registry.weights]},
+        f"{repo}-GGUF": {
+            "smol-f16.gguf": b"large",
+            "smol-q4_k_m.gguf": registry.blobs[registry.weights],
+        },
     }
     monkeypatch.setenv("AGENTNB_OLLAMA_REGISTRY", closed_url())
     with FakeHub(repos, chat_template="{{ '<|im_start|>' + role }}") as hub:

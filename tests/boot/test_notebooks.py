@@ -1,0 +1,280 @@
+"""Run all, in real kernels that have Colab's package versions and no agentnb yet."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from agentnb.state.journal import parse
+from agentnb.ui import demo
+from tests.boot.conftest import closed_url, copy_checkout
+from tests.colab_env import make_image, uv
+from tests.conftest import TINY_MODEL
+from tests.fakes.cloudflared import FakeCloudflared
+from tests.fakes.ollama import FakeOllama, call
+from tests.fakes.platforms import colab, kaggle, machine
+
+pytestmark = [pytest.mark.slow, pytest.mark.real_model]
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+ASK_THROUGH_THE_LINK = """
+import ollama
+client = ollama.Client(link.url, headers={"authorization": f"Bearer {link.key}"})
+print("Through the tunnel:", [held.model for held in client.ps().models])
+link.close()
+"""
+# Jupyter's Stop button signals the kernel's whole process group.
+INTERRUPT = """
+import os, signal, time, httpx
+try:
+    os.killpg(0, signal.SIGINT)
+    time.sleep(60)
+except KeyboardInterrupt:
+    time.sleep(0.5)
+    print("After the interrupt:", httpx.get(agent.settings.ollama_host).text)
+"""
+
+
+def versions(python):
+    listing = json.loads(uv("pip", "list", "--format=json", "--python", python).stdout)
+    return {package["name"]: package["version"] for package in listing}
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    return copy_checkout(tmp_path_factory.mktemp("the kit"))
+
+
+@pytest.fixture(scope="module")
+def dist(checkout):
+    subprocess.run([sys.executable, checkout / "scripts" / "bundle.py"], check=True)
+    return checkout / "dist"
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    python = make_image(tmp_path_factory.mktemp("image"))
+    return python, versions(python)
+
+
+@pytest.fixture(autouse=True)
+def python(image, tmp_path, monkeypatch):
+    """The image is the python3 kernel. No test may change a version that it came with."""
+    python, shipped = image
+    spec = tmp_path / "jupyter" / "kernels" / "python3" / "kernel.json"
+    spec.parent.mkdir(parents=True)
+    argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec.write_text(json.dumps({"argv": argv, "display_name": "Python 3", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("PATH", str(python.parent), prepend=os.pathsep)
+    yield python
+    assert versions(python).items() >= shipped.items()
+
+
+@pytest.fixture
+def not_installed(python):
+    assert uv("pip", "uninstall", "--python", python, "agentnb").returncode == 0
+
+
+@pytest.fixture
+def ollama_on_path(program, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(program).parent), prepend=os.pathsep)
+    monkeypatch.setenv("OLLAMA_MODEL", TINY_MODEL)
+
+
+def opened(path, *more_cells, **fields):
+    """A notebook with its form filled in."""
+    notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("agentnb.share()", "agentnb.share(port=0)")
+        for name, value in fields.items():
+            line = f"{name} = {str(value)!r}".replace("\\", r"\\")
+            cell.source = re.sub(rf"(?m)^{name} = .*", line, cell.source)
+    notebook.cells += map(nbformat.v4.new_code_cell, more_cells)
+    return notebook
+
+
+def twice(notebook):
+    sources = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    notebook.cells += map(nbformat.v4.new_code_cell, ["print('AGAIN')", *sources])
+    return notebook
+
+
+def run_all(notebook, folder=".", **options):
+    """All that the cells showed: their text, the kinds of their displays, and their errors."""
+    resources = {"metadata": {"path": str(folder)}}
+    NotebookClient(notebook, timeout=900, resources=resources, **options).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return "\n".join(
+        line
+        for output in outputs
+        for line in (
+            output.get("text", ""),
+            output.get("data", {}).get("text/plain", ""),
+            *output.get("data", ()),
+            *output.get("traceback", ()),
+        )
+    )
+
+
+def test_one_uploaded_file_is_enough_on_a_new_colab_machine(
+    dist, not_installed, become, releases, registry
+):
+    become(colab)
+    shown = run_all(twice(opened(dist / "agent.ipynb", INTERRUPT)))
+    first, second = shown.split("AGAIN")
+
+    assert "Installing agentnb" in first
+    assert "Installing agentnb" not in second
+    for run in (first, second):
+        assert "Ready: qwen3.5:9b" in run
+        assert WIDGET in run
+        assert "After the interrupt: Ollama is running" in run
+    assert registry.downloads_of_weights() == ["python-httpx"]
+    assert len([seen for seen in releases.seen if seen.path.startswith("/assets/ollama")]) == 1
+
+
+def from_a_git_url(checkout, dist, root):
+    clone = copy_checkout(root / "public")
+    git = ["git", "-C", clone, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Publish"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    subprocess.run([sys.executable, clone / "scripts" / "stamp.py", clone.as_uri()], check=True)
+    return clone / "notebooks", Path.cwd()
+
+
+def from_a_dataset(checkout, dist, root):
+    (wheel,) = dist.glob("*.whl")
+    for folder in ("working", "input/my-kit"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy(wheel, root / "input" / "my-kit" / f"{wheel.stem} (1).whl")
+    return checkout / "notebooks", root / "working"
+
+
+def from_the_bundle(checkout, dist, root):
+    return dist, Path.cwd()
+
+
+def from_the_checkout(checkout, dist, root):
+    return checkout / "notebooks", checkout / "notebooks"
+
+
+@pytest.mark.usefixtures("not_installed", "ollama_on_path")
+@pytest.mark.parametrize(
+    ("platform", "details", "kit", "greeting", "chat"),
+    [
+        (colab, {}, from_a_git_url, "On Colab: Tesla T4 (15 GB).", WIDGET),
+        (kaggle, {}, from_a_dataset, "On Kaggle: Tesla T4 (15 GB) + Tesla T4 (15 GB).", WIDGET),
+        (kaggle, {"run_type": "Batch"}, from_the_bundle, "On Kaggle", "there is no chat"),
+        (machine, {}, from_the_checkout, "On this machine: no NVIDIA GPU.", WIDGET),
+    ],
+    ids=["colab", "kaggle", "kaggle-batch", "jupyter"],
+)
+def test_both_notebooks_run_top_to_bottom(
+    platform, details, kit, greeting, chat, checkout, dist, become, tmp_path, monkeypatch
+):
+    become(platform, **details)
+    notebooks, folder = kit(checkout, dist, tmp_path)
+    cloudflared = FakeCloudflared(tmp_path / "tunnel")
+    monkeypatch.setenv("PATH", cloudflared.path)
+
+    shown = run_all(opened(notebooks / "agent.ipynb", WORKSPACE=' "my prójéct" '), folder)
+    assert greeting in shown
+    assert f"Ready: {TINY_MODEL}" in shown
+    assert chat in shown
+    assert (folder / "my prójéct").is_dir()
+    assert not cloudflared.starts
+
+    shown = run_all(opened(notebooks / "serve.ipynb", ASK_THROUGH_THE_LINK), folder)
+    assert "Installing agentnb" not in shown
+    assert shown.index("terms") < shown.index("agentnb connect '")
+    assert "Through the tunnel: ['hf-huggingfacetb-smollm2-135m-instruct:latest']" in shown
+    assert not cloudflared.running
+
+
+def test_nbval_passes_the_agent_notebook(dist, ollama_on_path, become):
+    become(machine)
+    shutil.copy(dist / "agent.ipynb", ".")
+    command = [sys.executable, "-m", "pytest", "--nbval-lax", "agent.ipynb"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "4 passed" in done.stdout, done.stdout
+
+
+def test_a_notebook_with_no_kit_says_where_to_get_one(checkout, not_installed):
+    notebook = opened(checkout / "notebooks" / "agent.ipynb", KIT_URL="")
+    del notebook.cells[3:]
+    assert run_all(notebook, allow_errors=True).strip() == (
+        "agentnb: Set KIT_URL to agentnb's git address, or upload its wheel, then Run all."
+    )
+
+
+def test_run_all_works_once_the_internet_is_back(dist, not_installed, become, monkeypatch):
+    become(kaggle, gpus=(), secrets={"GROQ_API_KEY": "gsk_fake"})
+    monkeypatch.delenv("OLLAMA_HOST")
+    notebook = opened(dist / "agent.ipynb", "del os.environ['PIP_PROXY']")
+    offline = f"""
+import os, subprocess, sys
+subprocess.run([sys.executable, "-m", "pip", "uninstall", "--yes", "--quiet", "groq"])
+os.environ["PIP_PROXY"] = "{closed_url()}"
+"""
+    twice(notebook).cells.insert(0, nbformat.v4.new_code_cell(offline))
+    first, second = run_all(notebook, allow_errors=True).split("AGAIN")
+
+    assert "Settings > Turn on internet" in first
+    assert "Using Groq" in second
+    assert WIDGET in second
+
+
+def goal_output(dist, source, **fields):
+    """Run the goal kernel. Returns its events, and `source` with its patch applied."""
+    shown = run_all(opened(dist / "kernels" / "goal" / "goal.ipynb", SOURCE=source, **fields))
+    assert {path.name for path in Path().iterdir()} == {
+        "changes.patch",
+        "journal.jsonl",
+        "report.html",
+    }
+    events = parse(Path("journal.jsonl").read_bytes(), "goal").events
+    assert f"{events[-1].outcome}: see changes.patch" in shown
+    assert events[0].prompt in Path("report.html").read_text(encoding="utf-8").replace(
+        "&#x27;", "'"
+    )
+    apply = ["git", "apply", "--allow-empty", Path("changes.patch").absolute()]
+    subprocess.run(apply, cwd=source, check=True)
+    return events
+
+
+def test_the_goal_kernel_as_it_ships(dist, become, workspace, monkeypatch):
+    become(kaggle, run_type="Batch")
+    code = (
+        "def accuracy(truth, guess):\n    return sum(map(int.__eq__, truth, guess)) / len(truth)\n"
+    )
+    with FakeOllama([call("write_file", path="metrics.py", content=code)]) as ollama:
+        monkeypatch.setenv("OLLAMA_HOST", ollama.url)
+        events = goal_output(dist, workspace, MODEL=ollama.model)
+
+    assert events[-1].outcome == "verified"
+    assert (workspace / "metrics.py").read_text() == code
+
+
+def test_a_real_model_works_on_a_goal_from_a_cell(dist, become, real_model, workspace, monkeypatch):
+    become(kaggle, gpus=(), run_type="Batch")
+    monkeypatch.setenv("OLLAMA_HOST", real_model.host)
+    monkeypatch.setenv("AGENTNB_MAX_STEPS", "8")
+    for name, text in demo.PROJECT.items():
+        (workspace / name).write_text(text)
+    check = "python -m unittest"
+    events = goal_output(dist, workspace, MODEL=real_model.model, PROMPT=demo.REQUEST, CHECK=check)
+    passes = subprocess.run(check.split(), cwd=workspace, capture_output=True).returncode == 0
+
+    print(events[-1])
+    assert any(event.type == "reply" and event.text for event in events)
+    assert events[-1].outcome == ("verified" if passes else "stopped")
+    assert (workspace / "test_grades.py").read_text() == demo.PROJECT["test_grades.py"]
