@@ -268,7 +268,9 @@ class Agent:
         shell = Shell(settings, secrets)
         frozen = FrozenFiles(settings.workspace, goal, prompt)
         workspace = Workspace(settings.workspace, frozen.__contains__)
-        built_in = builtin_tools(workspace, shell, web=settings.web) + own_tools(goal, self.memory)
+        has_past = bool(self.memory.notes() or self.runs())
+        built_in = builtin_tools(workspace, shell, web=settings.web)
+        built_in += own_tools(goal, self.memory, has_past=has_past)
         tools = {tool.name: tool for tool in built_in} | self._tools
         self._engine = self._engine or open_model(settings)
         return Parts(

@@ -90,7 +90,7 @@ class Asker:
                 yield e.Notice(text=text, level="warning")
         if lines := parts.project.memory.relevant(request, MEMORY_TOKENS):
             sections.append("From memory:\n" + "\n".join(f"- {line}" for line in lines))
-        failure = history.check.failure if history.check else ""
+        failure = f"{history.check.command}\n{history.check.failure}" if history.check else ""
         room = characters - sum(map(len, sections))
         sections += workspace_context(parts.workspace, request, failure, room)
         yield e.Context(text="\n\n".join(sections))

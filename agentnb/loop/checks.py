@@ -30,9 +30,10 @@ _RUN_NOTEBOOK = """
 import sys, tempfile, nbclient, nbformat, traitlets.config
 ipc = {"transport": "ipc", "ip": tempfile.mkdtemp() + "/k"} if sys.platform != "win32" else {}
 book, config = nbformat.read(sys.argv[1], 4), traitlets.config.Config(KernelManager=ipc)
-where = {"metadata": {"path": sys.argv[2]}}
 try:
-    nbclient.execute(book, config=config, resources=where, kernel_name="python3")
+    nbclient.execute(
+        book, sys.argv[2], config=config, kernel_name="python3", force_raise_errors=True
+    )
 except nbclient.exceptions.CellExecutionError as error:
     sys.exit(str(error))
 print("Every cell ran.")

@@ -16,13 +16,14 @@ _LIBRARY_FRAME = re.compile(
     r'^  File "(?:<frozen[^"]*|[^"]*[/\\][Ll]ib[/\\](?:python|site-)[^"]*)".*\n(?:    .*\n)*',
     re.MULTILINE,
 )
+_DURATION = re.compile(r" in \d+\.\d+s$", re.MULTILINE)  # It would make each prompt a new one.
 _MARKERS = re.compile(r"^[ ~^]+\n|^[-=]{20,}\n", re.MULTILINE)
 
 
 def trim_failure(output: str, root: str) -> str:
     output = output.replace("\r\n", "\n").replace(f"{root}/", "").replace(f"{root}\\", "")
     trimmed = _pytest_failures(output) or _MARKERS.sub("", _LIBRARY_FRAME.sub("", output))
-    return clip(trimmed.strip(), LIMIT)
+    return clip(_DURATION.sub("", trimmed).strip(), LIMIT)
 
 
 def _pytest_failures(output: str) -> str:

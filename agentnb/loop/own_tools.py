@@ -6,7 +6,9 @@ from agentnb.state.memory import Memory
 from agentnb.tools.registry import Tool, register_tool
 
 
-def own_tools(goal: Goal, memory: Memory) -> list[Tool]:
+def own_tools(goal: Goal, memory: Memory, *, has_past: bool) -> list[Tool]:
+    """Only those that this run can use: each costs tokens in every request."""
+
     @register_tool(risk="memory")
     def remember(text: str) -> str:
         """Keep a note for later runs."""
@@ -24,4 +26,5 @@ def own_tools(goal: Goal, memory: Memory) -> list[Tool]:
         """If the goal can't be met honestly."""
         return reason
 
-    return [remember, recall, *([give_up] if goal.check or goal.guard else [])]
+    usable = ((remember, True), (recall, has_past), (give_up, goal.check or goal.guard))
+    return [tool for tool, is_usable in usable if is_usable]
