@@ -1,6 +1,7 @@
 """What the model never sees: closed files, keys in the environment, and their values in text."""
 
 import fnmatch
+import io
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from pydantic import SecretStr
 from agentnb.settings import Settings
 
 MASK = "[secret]"
+_MAX_FILE_BYTES = 100_000
 
 _DOTENVS = (".env", ".env.*", "*.env", ".envrc")
 _FILES = (
@@ -73,14 +75,18 @@ class Secrets:
         # Longest first, so that a secret that holds another is masked whole.
         kept = {value for value in values if not _ORDINARY.fullmatch(value)}
         kept |= {json.dumps(value)[1:-1] for value in kept}
-        self._values = sorted(kept, key=len, reverse=True)
+        self._values = sorted(kept, key=lambda value: (-len(value), value))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Secrets) and self._values == other._values
 
     @classmethod
     def gather(cls, settings: Settings) -> "Secrets":
         values = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
         values += _secret_values(os.environ, closed=False)
-        for variables in _dotenvs({Path.cwd(), settings.workspace}):
-            values += _secret_values(variables, closed=True)
+        for folder in {Path.cwd(), settings.workspace}:
+            for path in folder.glob("*"):
+                values += _values_in(path) if is_secret_name(path.name) else ()
         return cls(values)
 
     @classmethod
@@ -116,10 +122,16 @@ def _secret_values(variables: Mapping[str, str | None], *, closed: bool) -> Iter
             yield from (value, *filter(_RANDOM.search, value.splitlines()))
 
 
-def _dotenvs(folders: Iterable[Path]) -> Iterator[Mapping[str, str | None]]:
-    for path in (path for folder in folders for path in folder.glob("*[eE][nN][vV]*")):
-        if _DOTENV.match(path.name) and is_secret_name(path.name):
-            try:
-                yield dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-            except (OSError, UnicodeDecodeError):
-                continue  # The file stays closed; only its values go unmasked.
+def _values_in(path: Path) -> list[str]:
+    """Of a closed file: the secret variables of a .env, and of any other what looks like a key."""
+    try:
+        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
+            return []
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return []  # The file stays closed; only its values go unmasked.
+    if _DOTENV.match(path.name):
+        variables = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        return list(_secret_values(variables, closed=True))
+    words = re.findall(r"[\w+/-]{20,200}", text)
+    return [word for word in words if _RANDOM.search(word) and _MIXED.fullmatch(word)]

@@ -1,4 +1,4 @@
-"""The cost of talking to a model: `python -m bench.models`, from the repository's root."""
+"""The cost of talking to a model and reading it: `python -m bench.models`, from the root."""
 
 import threading
 import time
@@ -10,6 +10,8 @@ import httpx
 
 from agentnb.halt import Halt, Halted
 from agentnb.models.text_calls import rescue
+from agentnb.tools.patch import parse_patch
+from agentnb.tools.registry import ToolError
 from tests.fakes.ollama import FakeOllama, say, silence
 from tests.models.support import TOOLS, ask, on_ollama
 
@@ -31,17 +33,27 @@ AWKWARD = [
     ('{"a": ', '"""\\'),
     ("{'a': ", "'' "),
 ]
+AWKWARD_PATCHES = [
+    (opening, piece)
+    for opening in ("", "--- a/f\n+++ b/f\n", "*** Update File: f\n", "f\n<<<<<<< SEARCH\n")
+    for piece in ("\n", " ", "@", "a.", "--- a\n", "+x\n", " x\n\n", "@@ a\n", "=======\n")
+]
 
 
 def best(work):
     return min(repeat(work, number=1, repeat=3))
 
 
-def parsing():
-    print("Rescue: time for 8 times the text, over time for the text (8 is linear)")
-    for opening, piece in AWKWARD:
+def read_patch(text):
+    with suppress(ToolError):
+        parse_patch(text)
+
+
+def parsing(title, parse, inputs):
+    print(f"{title}: time for 8 times the text, over time for the text (8 is linear)")
+    for opening, piece in inputs:
         small, large = (
-            best(partial(rescue, opening + piece * (size // len(piece)), TOOLS))
+            best(partial(parse, opening + piece * (size // len(piece))))
             for size in (SIZE, 8 * SIZE)
         )
         print(f"  {large / small:5.1f}  {large * 1000:7.1f} ms  {(opening + piece)[:40]!r}")
@@ -73,6 +85,7 @@ def halting():
 
 
 if __name__ == "__main__":
-    parsing()
+    parsing("Calls in text", partial(rescue, tools=TOOLS), AWKWARD)
+    parsing("Patches", read_patch, AWKWARD_PATCHES)
     streaming()
     halting()

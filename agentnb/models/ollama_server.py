@@ -5,9 +5,9 @@ from typing import Any
 
 from agentnb.models.profiles import parameter_count
 from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip, TooLarge
-from agentnb.models.server import Server, Shape, Shaped, fault_in, is_local, says_too_large
+from agentnb.models.server import Server, Shape, Shaped, fault_in, says_too_large
 from agentnb.models.transport import Refused
-from agentnb.settings import Settings
+from agentnb.settings import Settings, is_local
 from agentnb.text import one_line
 
 BUSY_SECONDS = 2

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import httpx
 from pydantic import SecretStr, ValidationError, model_validator
@@ -16,6 +15,7 @@ from agentnb.halt import Halt, Halted
 from agentnb.models.calls import MAX_NESTING
 from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip
 from agentnb.models.transport import Garbled, Lines, Refused, Unfinished, request_lines
+from agentnb.settings import is_local
 from agentnb.text import one_line
 
 CONNECT_SECONDS = 10
@@ -23,7 +23,6 @@ LOOKUP_SECONDS = 15
 DEFAULT_WAIT_SECONDS = 10
 
 _PASSING = (408, 498, 502, 503, 504)  # 498 is Groq's "no capacity".
-_LOOPBACK = re.compile(r"127(\.\d+){3}|::1|(.+\.)?localhost")
 _PRIVATE = re.compile(r"( in organization)? ?`?\b(org[_-]|gsk_|sk-)[\w*-]+`?|[\x00-\x08\x0e-\x1f]")
 _TRY_AGAIN = re.compile(r"try again in ((?:\d{1,9}(?:\.\d+)?(?:ms|s|m|h))+)")
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -184,7 +183,3 @@ class Server:
         if self.url.startswith("https:"):
             return httpx.create_ssl_context()
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-def is_local(url: str) -> bool:
-    return bool(_LOOPBACK.fullmatch(urlsplit(url).hostname or ""))

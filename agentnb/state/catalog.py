@@ -77,7 +77,9 @@ class Catalog:
             lost = "A change to memory" if run == LISTS else f"From there on, run {run}"
             losses.append(f"The store's segment {first} {cause}. {lost} is lost.")
         numbers = {int(name["number"]) for name in names}
-        gaps = [str(n - 1) for n in sorted(numbers) if n > 1 and n - 1 not in numbers]
+        # A gap before a broken segment was told of with it.
+        told = max((int(name["number"]) for name in names if name[0] not in counted), default=1)
+        gaps = [str(n - 1) for n in sorted(numbers) if n > told and n - 1 not in numbers]
         if gaps and not losses:
             return [f"The store lacks segment {some(gaps)}. What was saved in it is lost."]
         return losses

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agentnb.errors import AgentError
 from agentnb.state.lines import Lines, tidy
 from agentnb.state.runs import RunSummary
-from agentnb.state.search import best_matches, days_named, fold
+from agentnb.state.search import best_matches, days_named, fold, keywords
 from agentnb.text import estimate_tokens, one_line
 
 MAX_NOTE = 1000
@@ -68,6 +68,8 @@ class Memory:
 
     def recall(self, query: str) -> list[str]:
         """The notes and past runs that match best. A query that names a day gets its runs."""
+        if not keywords(query[:MAX_QUERY]):  # "What did we do?" asks for the latest.
+            return [_describe(run) for run in self._runs()[:MAX_RECALLED]]
         return self._search(query, [note.text for note in self.notes()], self._runs())
 
     def relevant(self, prompt: str, max_tokens: int) -> list[str]:

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agentnb import events as e
 from agentnb.state import segment
 from agentnb.state.catalog import Catalog, family
 from agentnb.state.files import write_whole
@@ -15,6 +17,8 @@ from agentnb.state.lines import Lines
 from agentnb.state.runs import Runs
 from agentnb.state.segment import LISTS, NOTHING, Header, Segment
 from agentnb.state.snapshot import checked
+
+_LINE = re.compile(rb"\S.*\n")
 
 
 class Replica:
@@ -77,9 +81,10 @@ class Replica:
     def _cut_journal(self, run: str, journal: bytes) -> None:
         held = list(self.catalog.within(run, journal))
         start, before = (held[-1].end, held[-1].header.after) if held else (0, NOTHING)
-        events, length = parse(journal[start:], run)
+        events = _up_to_rest(parse(journal[start:], run).events)
         if not events:
             return
+        length = [line.end() for line in _LINE.finditer(journal[start:])][len(events) - 1]
         new = dict.fromkeys(checked(c) for c in commits_in(events) if c not in self.catalog.commits)
         commits, basis, pack = self._git.present(new) if new else [], [], b""
         if commits:
@@ -117,6 +122,27 @@ class Replica:
         with suppress(FileNotFoundError, ValueError):
             return dict(json.loads(self._agreed_path.read_bytes()))
         return {}
+
+
+def _up_to_rest(events: Sequence[e.Stored]) -> Sequence[e.Stored]:
+    """The events up to the last point from which another machine can safely go on.
+
+    In mid-step it would run a call that has run here, or trust an edit that it has no copy of.
+    """
+    count, is_acting, open_calls = 0, False, set()
+    for place, event in enumerate(events, start=1):
+        match event:
+            case e.ToolCall() | e.Decision() | e.ToolStarted():
+                is_acting = True
+                open_calls.add(event.id)
+            case e.ToolResult():
+                open_calls.discard(event.id)
+            case e.Checkpoint():
+                is_acting = bool(open_calls)
+            case e.Request() | e.Finished() | e.Undone():
+                is_acting, open_calls = False, set()
+        count = count if is_acting else place
+    return events[:count]
 
 
 def _home(tip: Segment, journal: bytes, local: Mapping[str, bytes]) -> str | None:

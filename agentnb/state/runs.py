@@ -1,5 +1,6 @@
 """The folder of journals, and a summary of each that is read only once."""
 
+import json
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -71,7 +72,8 @@ class Runs:
         status, cache = path.stat(), path.with_suffix(".summary")
         stamp = (status.st_size, status.st_mtime_ns)
         with suppress(OSError, ValueError):
-            if (cached := _Cached.model_validate_json(cache.read_bytes())).stamp == stamp:
+            # Pydantic's own JSON refuses lone surrogates, which a file's name may hold.
+            if (cached := _Cached.model_validate(json.loads(cache.read_bytes()))).stamp == stamp:
                 return cached.summary
         try:
             summary = _summarise(Journal(path), status.st_mtime)
@@ -79,8 +81,9 @@ class Runs:
             return RunSummary(
                 run=run, at=status.st_mtime, prompt=str(error), outcome=None, steps=0, tokens=0
             )
-        with suppress(OSError, ValueError):
-            write_whole(cache, _Cached(stamp=stamp, summary=summary).model_dump_json().encode())
+        with suppress(OSError):
+            cached = _Cached(stamp=stamp, summary=summary)
+            write_whole(cache, json.dumps(cached.model_dump()).encode())
         return summary
 
 

@@ -56,12 +56,16 @@ def terms(text: str) -> list[str]:
     return found
 
 
+def keywords(query: str) -> list[str]:
+    filler = set(_FILLER.split())
+    return list(dict.fromkeys(term for term in terms(query) if term not in filler))
+
+
 def best_matches(query: str, texts: Sequence[str]) -> list[int]:
     """Positions in `texts`, best first. The index is built anew, so it is never stale."""
     import sqlite3
 
-    filler = set(_FILLER.split())
-    wanted = list(dict.fromkeys(term for term in terms(query) if term not in filler))
+    wanted = keywords(query)
     if not wanted or not texts:
         return []
     with closing(sqlite3.connect(":memory:")) as index:

@@ -167,8 +167,10 @@ class _ConflictError(Exception):
 
 def _merge(git: Git, mine: Entry | None, base: Entry | None, goal: Entry | None) -> Entry | None:
     """Make the change from `base` to `goal` in `mine`."""
-    if mine in (base, goal) or mine is None:
+    if mine in (base, goal):
         return goal
+    if mine is None:  # The user has deleted it since.
+        return None
     if not base or not goal or LINK in (mine.mode, base.mode, goal.mode):
         raise _ConflictError
     mode = goal.mode if mine.mode == base.mode else mine.mode

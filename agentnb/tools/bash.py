@@ -2,8 +2,11 @@
 
 import math
 import re
+from typing import Annotated
 
-from agentnb.tools.commands.effects import ASK_FOR_NETWORK
+from pydantic import AfterValidator
+
+from agentnb.tools.commands.effects import ASK_FOR_NETWORK, reads_the_web
 from agentnb.tools.registry import Output, Running, Tool, ToolError
 from agentnb.tools.shell import Ran, Shell
 
@@ -13,9 +16,13 @@ _NO_NETWORK = re.compile(
 )
 _REFUSED = re.compile(r"Read-only file system|Permission denied")
 
+# To bash, a CR is part of a word. It goes as the call is checked, so what is judged is what runs.
+Command = Annotated[str, AfterValidator(lambda command: command.replace("\r\n", "\n"))]
+
 
 def bash_tool(shell: Shell) -> Tool:
-    def execute_bash(command: str, running: Running, timeout: float = 30) -> Output:
+    def execute_bash(command: Command, running: Running, timeout: float = 30) -> Output:
+        """Run a shell command. timeout: seconds."""
         if not command.strip():
             raise ToolError("The command is empty.")
         if not 0 < timeout < math.inf:
@@ -28,12 +35,11 @@ def bash_tool(shell: Shell) -> Tool:
         else:
             status = "" if ran.output.strip() else "[Done, with no output.]"
         text = "\n".join(filter(None, (ran.output.rstrip(), status)))
-        return Output(ok=ran.exit_code == 0, text=text)
+        return Output(ok=ran.exit_code == 0, text=text, from_web=reads_the_web(command))
 
-    execute_bash.__doc__ = (
-        f"Run a command in the workspace ({shell.description}). timeout: seconds."
-    )
-    return Tool(execute_bash, risk="shell")
+    tool = Tool(execute_bash, risk="shell")
+    tool.preview = lambda arguments: str(arguments["command"])
+    return tool
 
 
 def _hint(ran: Ran, shell: Shell) -> str:
@@ -45,6 +51,8 @@ def _hint(ran: Ran, shell: Shell) -> str:
     if not _REFUSED.search(ran.output):
         return ""
     hint = " The sandbox closes secret files, and only the workspace and $TMPDIR are writable."
-    if shell.sandbox == "landlock":
+    if "-packages" in ran.output or ".local" in ran.output:
+        hint += " Install packages in a .venv in the workspace, or ask the user to."
+    elif shell.sandbox == "landlock":
         hint += " A file made beside a secret one is readable from the next command on."
     return hint

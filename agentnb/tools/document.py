@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,7 +107,7 @@ class Document:
         """With all of its text replaced. An empty file has no line ends of its own to keep."""
         if not self.raw:
             return replace(self, raw=_checked(content.removeprefix(self.bom)))
-        return self.spliced([Splice(0, len(self.text), with_lf(content.removeprefix(_BOM)))])
+        return self.spliced([_differing(self.text, with_lf(content.removeprefix(_BOM)))])
 
     def spliced(self, splices: Sequence[Splice]) -> "Document":
         """The splices are in order and apart. Every byte outside them stays as it is."""
@@ -147,6 +148,21 @@ class Document:
             )
             for line, kept in lines
         )
+
+
+def _differing(old: str, new: str) -> Splice:
+    """The lines that differ, so that new ones take after their neighbours, not the file's first."""
+    was, now = lines_of(old), lines_of(new)
+    top = _alike(was, now)
+    bottom = _alike(was[top:][::-1], now[top:][::-1])
+    if top and top + bottom == len(was):  # Nothing is replaced, so the line above is the model.
+        top -= 1
+    start, kept = len("".join(was[:top])), len("".join(was[len(was) - bottom :]))
+    return Splice(start, len(old) - kept, new[start : len(new) - kept])
+
+
+def _alike(some: list[str], others: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, some, others)))
 
 
 def _checked(text: str) -> str:

@@ -19,17 +19,17 @@ from agentnb.tools.workspace import Workspace
 def editing_tools(workspace: Workspace) -> list[Tool]:
     @register_tool(risk="edit")
     def write_file(path: str, content: str) -> str:
-        """Create a file, or replace all of it."""
+        """Write a whole file."""
         return _write(workspace, path, content).save()
 
     @register_tool(risk="edit")
     def edit_file(path: str, old: str, new: str, all: bool = False) -> str:
-        """Replace old, copied exactly from the file, with new."""
+        """Replace the exact text old with new."""
         return _edit(workspace, path, old, new, all).save()
 
     @register_tool(risk="edit")
     def apply_patch(patch: str, running: Running) -> str:
-        """Apply a unified diff to one or more files."""
+        """Apply a unified diff."""
         return _patch(workspace, patch, running.halt).save()
 
     def diff_of(plan: Callable[..., Draft]) -> Callable[[Mapping[str, Any]], str]:

@@ -26,6 +26,7 @@ _PROSE = (".md", ".rst", ".txt")
 
 # A comment, or a line that starts with dots or a bracket. Group 1 is what it says.
 _REMARK = re.compile(r"(?:^|\s)(?:#+|//+|/\*+|\{/\*|<!--|--|^(?=\.\.\.|…|[(\[<]))(.*)")
+_SPREAD = re.compile(r"[(\[]?\.\.\.\w+[^\w.…]*")  # JavaScript's `...rest,` is code.
 _DOTS = r"(?:\.\.\.|…)"
 _WHICH = r"(?:rest|remainder|remaining|existing|others?|previous|original|everything else)"
 _CODE = (
@@ -87,7 +88,7 @@ def _check_added_lines(before: Document, after: Document) -> None:
 
 
 def _is_placeholder(line: str) -> bool:
-    if len(line) > 200 or not (remark := _REMARK.search(line.lower())):
+    if len(line) > 200 or _SPREAD.fullmatch(line) or not (remark := _REMARK.search(line.lower())):
         return False
     words = " ".join(re.findall(r"\w+", remark[1]))
     if re.search(_DOTS, line) and _BESIDE_DOTS.fullmatch(words):

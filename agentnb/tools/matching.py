@@ -13,6 +13,7 @@ from agentnb.tools.registry import ToolError
 MAX_PLACES = 10_000
 _SHOWN_LINES = 16
 _TAB = 4
+_TELLING = 8  # A line this long says as much of its place as a longer one. A lone `}` says less.
 
 
 class Place(NamedTuple):
@@ -112,7 +113,7 @@ def _likeliest_start(keys: list[str], wanted: list[str]) -> int:
     votes: dict[int, float] = defaultdict(float)
     for number, key in enumerate(keys):
         if key in index_of:
-            votes[max(number - index_of[key], 0)] += len(key) / counts[key]
+            votes[max(number - index_of[key], 0)] += min(len(key), _TELLING) / counts[key]
     if votes:
         return max(votes, key=votes.__getitem__)
     longest = max(index_of, key=len, default="")

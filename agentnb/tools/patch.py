@@ -47,7 +47,8 @@ def parse_patch(patch: str) -> list[FilePatch]:
     lines = with_lf(patch).removeprefix("\ufeff").split("\n")
     files: list[FilePatch] = []
     for number, line in enumerate(lines):
-        if _SEARCH.fullmatch(line):
+        following = "".join(lines[number + 1 : number + 2])
+        if _SEARCH.fullmatch(following if _SECTION.match(line) else line):
             files = _blocks(lines)
         elif _SECTION.match(line) or _starts_file(lines, number) or line.startswith("diff --git "):
             files = _Diff(lines[number:]).files
@@ -56,7 +57,9 @@ def parse_patch(patch: str) -> list[FilePatch]:
         break
     if not files:
         raise ToolError(f"The patch names no file. {_HOW}")
-    if sum(len(file.hunks) or 1 for file in files) > MAX_HUNKS:
+    # Each `@@` line costs a search of its file.
+    searches = (sum(len(hunk.anchors) or 1 for hunk in file.hunks) or 1 for file in files)
+    if sum(searches) > MAX_HUNKS:
         raise ToolError(f"The patch has more than {MAX_HUNKS} hunks. Send it in parts.")
     return files
 
@@ -91,8 +94,9 @@ def _named_path(line: str) -> str:
     """The path on a line above a block, less its Markdown. A fence or a sentence names none."""
     if line.lstrip().startswith(("```", "~~~")):
         return ""
-    bare = re.sub(r"(?i)^(?:update )?(?:file|path):", "", line.strip("#*`: \t")).strip("*` ")
-    return bare if " " not in bare or re.search(r"\.\w{1,8}$", bare) else ""
+    bare = re.sub(r"(?i)^(?:update |add )?(?:file|path):", "", line.strip("#*`: \t")).strip("*` ")
+    name = bare.rpartition("/")[2]
+    return bare if " " not in name or re.search(r"\.\w{1,8}$", name) else ""
 
 
 def _starts_file(lines: list[str], number: int) -> bool:
@@ -122,7 +126,10 @@ class _Diff:
 
     def _is_header(self, lines: list[str], number: int) -> bool:
         """Within a hunk, the same two lines may be an SQL comment that gives way to `++ x`."""
-        return not self._hunk or "".join(lines[number + 2 : number + 3]).startswith("@@")
+        opens_hunk = "".join(lines[number + 2 : number + 3]).startswith("@@")
+        return (
+            not self._hunk or opens_hunk or _as_git_names(lines[number][4:], lines[number + 1][4:])
+        )
 
     def _begin(self, file: FilePatch) -> None:
         self.files.append(file)
@@ -131,8 +138,11 @@ class _Diff:
     def _names(self, old: str, new: str) -> None:
         if self._awaits_names:
             self.files.pop()
-        if old.startswith(("a/", "/dev/null")) and new.startswith(("b/", "/dev/null")):
+        if _as_git_names(old, new):
             old, new = old.removeprefix("a/"), new.removeprefix("b/")
+        last = self.files[-1] if self._enveloped and self.files else None
+        if last and not last.hunks and last.path in (old, new):
+            return  # They repeat the `*** Update File:` line above.
         if new == "/dev/null":
             self._begin(FilePatch(old, "delete"))
         elif old == "/dev/null":
@@ -200,6 +210,10 @@ class _Diff:
         elif self._enveloped and (anchor := line.strip("@ \t")) not in ("", "..."):
             self._hunk.anchors.append(anchor)
         return self._hunk
+
+
+def _as_git_names(old: str, new: str) -> bool:
+    return old.startswith(("a/", "/dev/null")) and new.startswith(("b/", "/dev/null"))
 
 
 def _header_path(line: str) -> str:

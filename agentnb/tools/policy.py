@@ -4,7 +4,7 @@ import re
 import shlex
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from agentnb.errors import AgentError
@@ -60,13 +60,18 @@ class Policy:
         """`tainted`: text from the web has entered the run, and may be steering the model."""
         if not self.offers(risk):
             return Verdict("deny", "The web is off." if risk == "web" else _READ_ONLY)
-        granted = (
-            set() if tainted else {one for kind in standing for one in kind.split(_AND) if one}
-        )
+        if not tainted:
+            granted = {one for kind in standing for one in kind.split(_AND) if one}
+            return self._judge(name, risk, command, granted)
+        if risk == "memory":
+            return Verdict("ask", "It writes to memory after reading the web.")
+        verdict = self._judge(name, risk, command, set())
+        # An "always" would not hold, so it is not offered.
+        return replace(verdict, kind="") if verdict.action == "ask" else verdict
+
+    def _judge(self, name: str, risk: Risk, command: str | None, granted: set[str]) -> Verdict:
         if risk == "shell" and command is not None:
             return self._judge_command(command, granted)
-        if risk == "memory" and tainted:
-            return Verdict("ask", "It writes to memory after reading the web.")
         if risk in ("shell", "irreversible"):
             return self._settle([Concern(name, "may do what can't be undone", True)], granted)
         return Verdict("allow")
@@ -171,7 +176,9 @@ def _is_as_named(part: Part) -> bool:
 
 
 def _kind(part: Part) -> str:
-    return part.words[0].text if part.words and part.plain and not part.assigned else ""
+    if not (part.words and part.plain and allowlist.HARMLESS_VARIABLES.issuperset(part.assigned)):
+        return ""
+    return part.program if _is_as_named(part) else part.words[0].text
 
 
 def _closed(secret: str) -> Verdict:

@@ -18,7 +18,7 @@ _LONGEST = 100_000  # Characters of one line that are held in memory.
 def read_tool(workspace: Workspace) -> Tool:
     @register_tool(risk="read")
     def read_file(path: str, running: Running, start: int = 0, end: int = 0) -> str:
-        """Read a file, or its lines start to end."""
+        """Read a file, or a line range."""
         real = workspace.existing(path)
         name = workspace.relative(real)
         size = text_size(real, name)

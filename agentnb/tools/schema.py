@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.fields import FieldInfo
 
 from agentnb.errors import AgentError
 from agentnb.text import one_line
@@ -63,6 +64,8 @@ class Parameters:
             # Fields are numbered, because a parameter may be called `json`, `copy` or `_x`.
             self._names = {f"p{number}": one.name for number, one in enumerate(shown)}
             fields = {key: _field(one, notes) for key, one in zip(self._names, shown, strict=True)}
+            # Where the default is a `Field(...)`, Python itself would pass that object.
+            self._always = {one.name for one in shown if isinstance(one.default, FieldInfo)}
             config = ConfigDict(coerce_numbers_to_str=True)
             self._model = create_model(tool, __config__=config, **fields)
             schema = self._model.model_json_schema()
@@ -95,8 +98,11 @@ class Parameters:
         except ValidationError as error:
             faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:3]]
             raise BadArguments(f"{one_line('; '.join(faults), 300)}. Use {self.usage}.") from None
-        given = [key for key in self._names if key in checked.model_fields_set]
-        return {self._names[key]: getattr(checked, key) for key in given}
+        return {
+            name: getattr(checked, key)
+            for key, name in self._names.items()
+            if key in checked.model_fields_set or name in self._always
+        }
 
     def _unwrapped(self, sent: Mapping[str, Any]) -> Mapping[str, Any]:
         if len(sent) == 1:
@@ -128,9 +134,8 @@ def _field(parameter: inspect.Parameter, notes: Mapping[str, str]) -> Any:
     if get_origin(kind) is Annotated:
         note = next((extra for extra in get_args(kind) if isinstance(extra, str)), note)
     described: dict[str, Any] = {"description": note} if note else {}
-    return kind, Field(
-        ... if default is parameter.empty else default, alias=parameter.name, **described
-    )
+    named = Annotated[kind, Field(alias=parameter.name, **described)]  # type: ignore[valid-type]
+    return named, ... if default is parameter.empty else default
 
 
 def _flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] = ()) -> Any:
@@ -147,12 +152,18 @@ def _flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] 
     if len(options := [one for one in node.get("anyOf", ()) if one != {"type": "null"}]) == 1:
         del node["anyOf"]
         return _flatten({**options[0], **node}, definitions, inside)
+    # Ollama drops `const` and `default` before the model sees them.
+    if "const" in node:
+        node["enum"] = [node.pop("const")]
+    if default := node.pop("default", None):
+        written = json.dumps(default, ensure_ascii=False)
+        node["description"] = f"{node.get('description', '')} Default {written}".lstrip()
     flat = {}
     for key, value in node.items():
         if key == "properties":
             flat[key] = {name: _flatten(one, definitions, inside) for name, one in value.items()}
-        elif key in ("default", "enum", "const"):
-            flat.update({key: value} if value or key == "const" else {})
+        elif key == "enum":
+            flat[key] = value
         elif key not in ("title", "$defs", "discriminator"):
             flat[key] = _flatten(value, definitions, inside)
     return flat

@@ -35,7 +35,7 @@ _MAX_REPEATS = 100_000
 def search_tools(workspace: Workspace) -> list[Tool]:
     @register_tool(risk="read")
     def list_dir(running: Running, path: str = "") -> str:
-        """List a folder's files."""
+        """List files."""
         is_tree = not _is_glob(workspace, path) and workspace.existing(path).is_dir()
         found = _tree(workspace, path) if is_tree else _files(workspace, path, running)
         paths = list(islice(found, MAX_ENTRIES + 1))
@@ -47,7 +47,7 @@ def search_tools(workspace: Workspace) -> list[Tool]:
 
     @register_tool(risk="read")
     def grep_search(pattern: str, running: Running, path: str = "") -> str:
-        """Find lines that match a regex."""
+        """Find lines by regex."""
         search = _Search(workspace, path, running)
         for compiled in _readings(pattern):
             if lines := _fitting(islice(search.lines(compiled), MAX_MATCHES + 1)):

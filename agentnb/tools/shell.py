@@ -63,6 +63,7 @@ class Shell:
 
     def __init__(self, settings: Settings, secrets: Secrets) -> None:
         self._secrets, self.always_approved = secrets, settings.mode == "auto"
+        self._made_from = _circumstances(settings, secrets)
         self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
         weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
         view = View(settings, self.scratch)
@@ -73,6 +74,10 @@ class Shell:
         self._tripwire = Tripwire(view, self.sandbox)
         weakref.finalize(self, self._tripwire.release)
         self._background: list[Job] = []
+
+    def suits(self, settings: Settings, secrets: Secrets) -> bool:
+        """Then it should be kept: its temporary folder and its container hold the model's work."""
+        return self._made_from == _circumstances(settings, secrets) and self.scratch.is_dir()
 
     def run(
         self,
@@ -145,3 +150,7 @@ class Shell:
         path = [variables.get("PATH", os.defpath), str(Path(sys.executable).parent)]
         variables |= {"PATH": os.pathsep.join(path), "TMPDIR": str(self.scratch)}
         return {name: value for name, value in variables.items() if name not in _NOT_INHERITED}
+
+
+def _circumstances(settings: Settings, secrets: Secrets) -> object:
+    return settings, secrets, dict(os.environ), list(sys.path), Path.cwd()

@@ -46,7 +46,7 @@ def web_tools(
     transport: httpx.BaseTransport | None = None,
 ) -> list[Tool]:
     if not all(map(importlib.util.find_spec, ("ddgs", "trafilatura"))):
-        raise AgentError("The web tools need an extra. Run: pip install 'agentnb[web]'")
+        raise AgentError("The web tools need two more packages. Run: pip install ddgs trafilatura")
 
     @register_tool(risk="web")
     def web_search(query: str, running: Running) -> Output:
@@ -59,7 +59,7 @@ def web_tools(
 
     @register_tool(risk="web")
     def fetch_url(url: str, running: Running, page: int = 0) -> Output:
-        """Read a web page as text."""
+        """Read a web page."""
         _check_outgoing(url, running)
         fetcher = _Fetcher(resolve, transport, running.halt)
         text = running.mask(running.wait_for(lambda: fetcher.text(url.strip()), WEB_SECONDS))
@@ -106,8 +106,8 @@ class _Fetcher:
 
     def _get(self, url: httpx.URL) -> tuple[httpx.Response, bytes]:
         """Connects to the very address that was checked: a second look-up could give another."""
-        if url.scheme not in ("http", "https") or not url.host or url.userinfo:
-            raise ToolError("Give an http or https URL, with no user name in it.")
+        if url.scheme not in ("http", "https") or not url.host or url.userinfo or "%" in url.host:
+            raise ToolError("Give a whole http or https URL, with no user name in it.")
         host = url.raw_host.decode()
         pinned = url.copy_with(host=self._public_address(host))
         headers = {"Host": url.netloc.decode(), "Accept-Encoding": "gzip", "User-Agent": "agentnb"}

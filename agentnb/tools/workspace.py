@@ -5,6 +5,7 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path, PurePath
 
@@ -54,13 +55,13 @@ class Workspace:
         if len(typed) > MAX_PATH or any(mark in typed.strip() for mark in "\0\n\r"):
             raise ToolError(f"{one_line(typed, 60)!r} is not a path. Give one like src/app.py.")
         tidy = os.path.expanduser(typed.strip().strip("\"'`").replace("\\", "/"))  # noqa: PTH111
-        # macOS stores an accent apart from its letter; a model writes them as one.
-        forms = (typed, tidy, *(unicodedata.normalize(form, tidy) for form in ("NFC", "NFD")))
         try:
             os.fsencode(typed)
         except UnicodeError:
             raise ToolError(f"{typed!r} holds a broken character.") from None
-        return self.root / next((f for f in forms if os.path.lexists(self.root / f)), tidy)
+        if os.path.lexists(self.root / typed):
+            return self.root / typed
+        return reduce(_as_stored, PurePath(tidy).parts, self.root)
 
     def relative(self, real: Path) -> str:
         return real.relative_to(self.root).as_posix()
@@ -141,6 +142,12 @@ class Workspace:
         for parent in (self.root / inner for inner in PurePath(name).parents):
             if all(os.path.lexists(parent / mark) for mark in ("HEAD", "objects", "refs")):
                 raise ToolError(f"{name} is git's own. Use git commands, not file tools.")
+
+
+def _as_stored(folder: Path, name: str) -> Path:
+    """macOS stores an accent apart from its letter; a model writes them as one."""
+    forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+    return folder / next((form for form in forms if os.path.lexists(folder / form)), name)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

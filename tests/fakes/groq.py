@@ -77,7 +77,8 @@ def events(*chunks):
 
 
 def size(body):
-    return len(json.dumps([body["messages"], body.get("tools")])) // 4
+    """In tokens, at four bytes each."""
+    return len(json.dumps([body["messages"], body.get("tools")], ensure_ascii=False).encode()) // 4
 
 
 class FakeOpenAI(FakeServer):

@@ -141,8 +141,8 @@ def test_the_heaviest_folders_go_first(checkpoints, workspace, monkeypatch):
     assert (held(checkpoints), checkpoints.left_out) == (set(code), ("flat/", "p/data/"))
     write(workspace, {f"p/src/{n}.png": "" for n in range(9)})
     assert held(checkpoints) == set(code)
-    monkeypatch.setattr(scan, "MAX_SEEN", 10)
-    with pytest.raises(AgentError, match=r"more than 10 files.*\.gitignore"):
+    monkeypatch.setattr(scan, "MAX_SEEN", 5)
+    with pytest.raises(AgentError, match=r"more than 5 files.*\.gitignore"):
         checkpoints.take()
 
 

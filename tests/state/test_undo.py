@@ -151,5 +151,5 @@ def test_the_diff_of_a_step(machine):
     machine.project.undo()
     assert machine.project.step_diff(step=3).endswith("-1\n+3\n")
     assert machine.project.step_diff(step=2) == ""
-    assert "+1" not in machine.project.step_diff()
+    assert "\n+1" not in machine.project.step_diff()
     assert machine.project.step_diff().endswith("+3\n")

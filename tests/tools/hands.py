@@ -20,7 +20,7 @@ class Hands:
     def __init__(self, root, *extra, mode="ask", frozen=(), web=False):
         self.root = root
         self.workspace = Workspace(root, lambda path: path in frozen)
-        settings = Settings(workspace=root, mode=mode, sandbox="none")
+        settings = Settings(workspace=root, mode=mode, sandbox="none", web=web)
         secrets = Secrets([TOKEN])
         tools = builtin_tools(self.workspace, Shell(settings, secrets), web=web)
         self.toolbox = Toolbox([*tools, *extra], Policy(settings, "none"), secrets)

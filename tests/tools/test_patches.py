@@ -67,6 +67,7 @@ def test_each_form_applies_as_models_write_it(hands, patch, after):
         (f"m.py\n{BLOCK}".replace(">>>>>>> REPLACE", ""), "lacks its `>>>>>>> REPLACE`"),
         (f"m.py\n{BLOCK}".replace("=======", "=======\n======="), "exactly one"),
         (HEAD + "@@\n+x\n" * (MAX_HUNKS + 1), "Send it in parts"),
+        (UPDATE + "@@ def g():\n" * (MAX_HUNKS + 1) + BUMP, "Send it in parts"),
     ],
     ids=lambda value: value[-24:],
 )

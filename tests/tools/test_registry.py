@@ -46,7 +46,7 @@ def test_the_schema_comes_from_the_signature_and_docstring():
         "required": ["degrees"],
         "properties": {
             "degrees": {"type": "number", "description": "As it was measured."},
-            "unit": {"type": "string", "enum": ["C", "K"], "default": "C"},
+            "unit": {"type": "string", "enum": ["C", "K"], "description": 'Default "C"'},
             "digits": {"type": "integer"},
         },
     }
@@ -101,7 +101,7 @@ def test_a_pydantic_field_as_default_is_honoured(workspace):
         return n
 
     hands = Hands(workspace, pick)
-    assert pick.spec.parameters["properties"]["n"]["description"] == "How many."
+    assert pick.spec.parameters["properties"]["n"]["description"] == "How many. Default 3"
     assert hands.ok("pick") == "3"
     assert "greater than or equal to 1" in hands.refused("pick", n=0)
 

@@ -174,5 +174,5 @@ def test_a_refusal_by_the_search_library_is_a_soft_failure(workspace, monkeypatc
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(AgentError, match=r"agentnb\[web\]"):
+    with pytest.raises(AgentError, match="pip install ddgs trafilatura"):
         web.web_tools()

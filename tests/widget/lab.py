@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,9 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
+from tests.colab_env import colab_python, uv
+
+OLD_FRONT_END = "jupyterlab_widgets==1.1.11"
 REPO = Path(__file__).parents[2]
 PATIENCE = 90_000  # In milliseconds.
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -26,7 +30,7 @@ QUIET_LAB = [
     "--LabApp.extension_manager=readonly",
 ]
 
-expect.set_options(timeout=PATIENCE)
+expect.set_options(timeout=30_000)
 
 
 @contextmanager
@@ -37,9 +41,19 @@ def chromium():
             yield browser
 
 
+def use_colabs_packages(home):
+    """Give the JupyterLab of this `home` Colab's kernel, and the front end of ipywidgets 7."""
+    done = uv("pip", "install", "--python", sys.executable, "--target", home, OLD_FRONT_END)
+    assert done.returncode == 0, done.stderr
+    command = [str(colab_python()), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec = home / "share/jupyter/kernels/python3/kernel.json"
+    spec.parent.mkdir(parents=True)
+    spec.write_text(json.dumps({"argv": command, "display_name": "Python 3", "language": "python"}))
+
+
 @contextmanager
-def jupyter_lab(python, home):
-    """Yields the address of a new notebook, whose kernel also runs under `python`."""
+def jupyter_lab(home):
+    """Yields the address of a new notebook."""
     for plugin, values in SETTINGS.items():
         path = home / "config/lab/user-settings/@jupyterlab" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,16 +63,17 @@ def jupyter_lab(python, home):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / "chat.ipynb")
     token = secrets.token_hex()
     environment = {
-        "PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(home),
         "PYTHONPATH": str(REPO),
         "AGENTNB_HOME": str(home / "agentnb"),
+        "JUPYTER_PATH": str(home / "share/jupyter"),
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "JUPYTER_TOKEN": token,
     }
-    command = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    command += ["--port=0", "--expose-app-in-browser", *QUIET_LAB]
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
+    command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser", *QUIET_LAB]
     with (home / "lab.log").open("w") as log:
         server = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
     try:

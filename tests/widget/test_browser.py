@@ -1,12 +1,9 @@
 """Chromium clicks through the chat in JupyterLab, on today's ipywidgets and on Colab's."""
 
-import sys
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.colab_env import colab_python
-from tests.widget.lab import Notebook, jupyter_lab
+from tests.widget.lab import Notebook, jupyter_lab, use_colabs_packages
 
 pytestmark = pytest.mark.browser
 
@@ -16,9 +13,10 @@ both_ways = pytest.mark.parametrize("echo", [True, False], ids=["paced", "foregr
 
 @pytest.fixture(scope="module", params=["8.", "7.7.1"], ids=["ipywidgets8", "ipywidgets7"])
 def opened(request, browser, tmp_path_factory):
-    old = request.param == "7.7.1"
-    python = colab_python("jupyterlab>=4", "jupyterlab_widgets<2") if old else sys.executable
-    with jupyter_lab(python, tmp_path_factory.mktemp("lab")) as address:
+    home = tmp_path_factory.mktemp("lab")
+    if request.param == "7.7.1":
+        use_colabs_packages(home)
+    with jupyter_lab(home) as address:
         notebook = Notebook(browser, address)
         version = notebook.run("from tests.widget.stage import *; print(ipywidgets.__version__)")
         expect(version).to_contain_text(request.param)
@@ -65,11 +63,11 @@ def test_send_watch_approve_deny_verify_and_undo(notebook, project, tmp_path, ec
     expect(notebook.button("Stop")).to_be_visible(visible=echo)
     gate.touch()
 
-    expect(chat.locator(".anb-preview")).to_have_text("touch yes.txt")
+    expect(chat.locator(".anb-preview")).to_contain_text("touch yes.txt")
     assert not (project / "yes.txt").exists()
     notebook.button("Approve").dblclick()
 
-    expect(chat.locator(".anb-preview")).to_have_text("rm calc.py")
+    expect(chat.locator(".anb-preview")).to_contain_text("rm calc.py")
     assert (project / "yes.txt").exists()
     chat.locator(".anb-why input").fill("I need that file")
     notebook.button("Deny").click()

@@ -11,7 +11,7 @@ _GIT_READS = (
 _READS = {
     **dict.fromkeys(("basename", "cd", "dirname", "false", "printf", "pwd", "sleep", "true"), ""),
     **dict.fromkeys(("cmp", "file", "md5sum", "nl", "realpath", "sha256sum", "stat", "tac"), ""),
-    **dict.fromkeys(("env", "id", "nproc", "printenv", "seq", "whoami"), ""),
+    **dict.fromkeys(("date", "env", "id", "nproc", "printenv", "seq", "whoami"), ""),
     **dict.fromkeys(("head", "tail"), r"-[nc]?[0-9]*"),
     "cat": "-[AbEnsTv]+",
     "cut": "-[bcdf].*",
@@ -20,8 +20,10 @@ _READS = {
     "du": "-[achks]+|-d[0-9]*|--max-depth=[0-9]+",
     "echo": "-.*",
     "find": r"-(i?name|i?path|type|m(ax|in)depth|size|mtime|newer|empty|not|o|a|prune|print0?)",
+    "free": "-[ghm]",
     "grep": r"-[EFHIPcehilLnoqrsvwx]+|-[ABCm]?[0-9]*|--|--(include|exclude|exclude-dir|color)=.*",
     "ls": "-[1AFRSadhlrt]+",
+    "nvidia-smi": "-L",
     "rg": r"-[FHSceilnotvwg]+|-[ABCm][0-9]*|--|--files|--(type|glob)(=.*)?",
     "sed": "-n",
     "sort": "-[bfghnruV]+|-[kt].*",
@@ -34,15 +36,21 @@ _READS = {
     **{f"git {verb}": _GIT_READS for verb in ("status", "diff", "log", "show", "blame")},
     **{f"git {verb}": _GIT_READS for verb in ("branch", "ls-files", "rev-parse")},
 }
-# An operand of these would be a script, a file to write, a new branch or a command.
-_OPERANDS = {"sed": r"[0-9]+(,([0-9]+|\$))?p(\n.*)*", "uniq": ".*", "git branch": "", "env": ""}
+# Any other operand of these would be a script, a file to write, a new branch or a command.
+_OPERANDS = {
+    **dict.fromkeys(("env", "git branch", "nvidia-smi"), ""),
+    "date": r"(\+.*)?",
+    "sed": r"[0-9]+(,([0-9]+|\$))?p(\n.*)*",
+    "uniq": ".*",
+}
 _TESTS = re.compile(
     r"(pytest|python -m (pytest|unittest|doctest|py_compile)|node --test"
     r"|(npm|yarn|pnpm)( run)? test|(cargo|go|dotnet|mvn|gradle) test|make (test|check)$"
     r"|ctest|rspec)( |$)"
 )
 _VERSION = re.compile(
-    r"(python|pip|node|npm|git|gcc|java|go|cargo) (--version|-V)|pip (list|freeze)"
+    r"(python|pip|node|npm|git|gcc|java|go|cargo) (--version|-V)"
+    r"|(python -m )?pip (list|freeze|show( \w[\w.-]*)+)"
 )
 HARMLESS_VARIABLES = {"CI", "DEBUG", "LANG", "LC_ALL", "NO_COLOR", "PYTHONHASHSEED", "TZ"}
 

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from agentnb.tools.commands.parse import Part
+from agentnb.tools.commands.parse import Part, Unclear
+from agentnb.tools.commands.unwrap import commands_in
 
 ASK_FOR_NETWORK = "NETWORK"  # `NETWORK=1 python fetch.py` asks for what the sandbox withholds.
 
@@ -12,6 +13,7 @@ _NETWORK = (
     "curl wget ssh scp sftp rsync nc ncat netcat socat telnet ftp ping dig nslookup mail sendmail "
     "gh aws az gcloud gsutil gdown kaggle hf huggingface-cli rclone twine uvx pipx ollama"
 )
+_DOWNLOADERS = ("curl", "wget")
 _SYSTEM = (
     "sudo su doas docker podman kubectl systemctl service crontab at mount umount mkfs chown "
     "reboot shutdown halt poweroff"
@@ -54,6 +56,8 @@ def effect_of(part: Part, *, own_loopback: bool) -> Concern | None:
         program, *arguments = arguments[arguments.index("-m") + 1 :]
     if program == "git":
         return _git(arguments)
+    if _downloads(part):  # That ends all standing approvals, so it can't have one itself.
+        return Concern("", "uses the network", opens=True)
     if program in _NETWORK.split() and not (own_loopback and _stays_local(program, arguments)):
         return Concern(program, "uses the network", opens=True)
     if program in _SYSTEM.split():
@@ -68,9 +72,21 @@ def effect_of(part: Part, *, own_loopback: bool) -> Concern | None:
     return None
 
 
+def reads_the_web(command: str) -> bool:
+    """What it prints may have been written by a stranger."""
+    try:
+        return any(map(_downloads, commands_in(command)))
+    except Unclear:
+        return any(program in command for program in _DOWNLOADERS)
+
+
 def inline_code(part: Part) -> str:
     """What an interpreter is given on the command line or in a here-document."""
     return " ".join([*part.arguments, part.fed]) if part.program in _INTERPRETERS.split() else ""
+
+
+def _downloads(part: Part) -> bool:
+    return part.program in _DOWNLOADERS and not _stays_local(part.program, part.arguments)
 
 
 def _deletes(part: Part) -> bool:
@@ -99,5 +115,5 @@ def _git(arguments: list[str]) -> Concern | None:
 def _stays_local(program: str, arguments: list[str]) -> bool:
     """A wrong yes is harmless: the command then runs without the network."""
     addresses = [word for word in arguments if "://" in word or _LOOPBACK.fullmatch(word)]
-    is_client = program in ("curl", "wget", "nc")
+    is_client = program in (*_DOWNLOADERS, "nc")
     return is_client and bool(addresses) and all(map(_LOOPBACK.fullmatch, addresses))

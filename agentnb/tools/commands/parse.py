@@ -166,6 +166,8 @@ class _Reader:
         allowed = _BETWEEN_WORDS if one_line else _BETWEEN_COMMANDS
         for left, right in pairwise(node.children):
             gap = self._source[left.end_byte : right.start_byte]
+            if right.type == "heredoc_redirect" and gap.strip(b" ") == b"-":
+                continue  # The grammar drops the dash of `python - <<END`, which names the input.
             is_split = one_line and not gap and {left.type, right.type} <= {*_TEXT, "command_name"}
             if is_split or not allowed.fullmatch(gap):
                 raise Unclear("its spacing is unusual")

@@ -1,13 +1,13 @@
 """The best sandbox that really works here, or the one that was asked for."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Mapping
 
 from agentnb.errors import AgentError
 from agentnb.settings import Settings
 from agentnb.text import one_line
-from agentnb.tools.process.output import Capture
 from agentnb.tools.sandbox.container import Container
 from agentnb.tools.sandbox.runners import Posix, Runner, Windows
 from agentnb.tools.sandbox.view import View
@@ -24,7 +24,7 @@ def open_runner(
         return Container(asked, settings.sandbox_image, view, megabytes)
     for name in (name for name in _BEST_FIRST if asked in (name, "auto")):
         runner = Posix(name, view, environment)
-        if not (fault := _fault(runner)):
+        if not (fault := _fault(runner, environment)):
             return runner
         if asked == name:
             raise AgentError(
@@ -36,18 +36,23 @@ def open_runner(
     return Posix("none", view, environment)
 
 
-def _fault(runner: Posix) -> str:
+def _fault(runner: Posix, environment: Mapping[str, str]) -> str:
     """Being installed proves nothing: containers and AppArmor often forbid what it needs."""
     if sys.platform != "linux":
         return "it needs Linux"
-    capture = Capture()
     try:
-        job = runner.probe(capture.pipe)
-        works = job.wait(_PROBE_SECONDS) == 0
-        job.end()
+        trial = subprocess.run(
+            runner.trial(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PROBE_SECONDS,
+            env=environment,
+        )
+    except FileNotFoundError:
+        return "it is not installed"
+    except subprocess.TimeoutExpired:
+        return "it does not answer"
     except OSError as error:
-        return "it is not installed" if isinstance(error, FileNotFoundError) else str(error)
-    finally:
-        runner.close()
-        said = capture.finish()
-    return "" if works else one_line(said, 200) or "it can't write in the workspace"
+        return str(error)
+    said = one_line(trial.stderr.decode(errors="replace"), 200)
+    return "" if trial.returncode == 0 else said or "it can't reach Python or the workspace"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from agentnb.tools.commands.unwrap import named_paths
-from agentnb.tools.process.jobs import DirectJob, Job, Keeper
+from agentnb.tools.process.jobs import KEEPER, PYTHON, DirectJob, Job, Keeper
 from agentnb.tools.sandbox import wrappers
 from agentnb.tools.sandbox.view import MAX_SECRETS, TMP, Rules, View
 
@@ -69,10 +69,16 @@ class Posix:
             self._environment |= {key: str(view.scratch / key.lower()) for key in _CACHES.split()}
         self._keepers: dict[Hashable, Keeper] = {}
 
-    def probe(self, output: int) -> Job:
-        """Root may be let into a sandbox and find that it can't write another user's files."""
-        command = "test -w ." if os.access(self._view.workspace, os.W_OK) else "true"
-        return self._start(command, {}, output, self._view.bare(), network=False)
+    def trial(self) -> list[str]:
+        """A command that succeeds if a keeper could work here, in far less time than one starts.
+
+        Root may be let into a sandbox and find that it can't use another user's files.
+        """
+        workspace = self._view.workspace
+        usable = "-w" if os.access(workspace, os.W_OK) else "-d"
+        needs = f'test -x "$1" && test -r "$2" && test {usable} "$3"'
+        wrapper = self._wrapper(self._view.bare(), network=False)
+        return [*wrapper, self._shell, "-c", needs, "sh", PYTHON[0], str(KEEPER), str(workspace)]
 
     def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
         if self.name == "none":
@@ -98,12 +104,15 @@ class Posix:
             if not (keeper.busy or other == key) or keeper.process.poll() is not None:
                 self._keepers.pop(other).close()
         if key not in self._keepers:
-            wrap = {"bubblewrap": wrappers.bubblewrap, "landlock": wrappers.landlock}.get(self.name)
-            wrapper = wrap(rules, network=network) if wrap else []
+            wrapper = self._wrapper(rules, network=network)
             self._keepers[key] = Keeper(wrapper, self._environment, errors=output)
         argv = [self._shell, "-c", command]
         variables = {**self._environment, **env}
         return self._keepers[key].start(argv, self._view.workspace, variables, output)
+
+    def _wrapper(self, rules: Rules, *, network: bool) -> list[str]:
+        wrap = {"bubblewrap": wrappers.bubblewrap, "landlock": wrappers.landlock}.get(self.name)
+        return wrap(rules, network=network) if wrap else []
 
     def _identities(self, rules: Rules) -> Hashable:
         """A rule holds for a file and not for its name: an editor's save makes it a new file."""

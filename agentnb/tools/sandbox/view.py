@@ -130,7 +130,11 @@ class View:
         if self._is_writable(path) or TMP not in real.parents or not os.path.exists(real):
             return None
         is_foreign = any(name.startswith(SCRATCH_PREFIX) for name in real.parts)
-        if is_foreign or is_secret(real) or any(map(real.is_relative_to, (*self._closed, self._home))):
+        if (
+            is_foreign
+            or is_secret(real)
+            or any(map(real.is_relative_to, (*self._closed, self._home)))
+        ):
             return None
         return real if real.is_dir() or real.parent == TMP else real.parent
 

@@ -1,0 +1,35 @@
+import os
+import sys
+
+import pytest
+
+from agentnb.errors import AgentError
+from tests.safety.scene import Listener, Scene
+
+collect_ignore_glob = ["test_*.py"] if os.name == "nt" else []  # The commands are POSIX ones.
+
+
+@pytest.fixture
+def scene(tmp_path, monkeypatch):
+    """A home folder of the test's own making, with a project in it."""
+    made = Scene(tmp_path / "home")
+    monkeypatch.setenv("HOME", str(made.home))
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["bubblewrap", "landlock", "none"])
+def sandbox(request, scene):
+    try:
+        scene.shell(request.param)
+    except AgentError as error:
+        pytest.skip(str(error))
+    return request.param
+
+
+@pytest.fixture
+def listener():
+    with Listener() as server:
+        yield server
