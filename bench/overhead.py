@@ -80,7 +80,11 @@ def measure(folder, files, steps):
     result = agent.resume(max_steps=steps + SAMPLE // 2, watch=watch, **terms)
     assert len(times) == steps + SAMPLE // 2, result.reason
     costs = [later - earlier for earlier, later in pairwise(times)]
-    early, late, git = median(costs[:SAMPLE]), median(costs[-SAMPLE:]), git_commit_seconds(workspace)
+    early, late, git = (
+        median(costs[:SAMPLE]),
+        median(costs[-SAMPLE:]),
+        git_commit_seconds(workspace),
+    )
     print(f"{files:,} files: {opening:.2f} s to the first request")
     print(f"  step 10: {early * 1000:.1f} ms, {early / git:.1f} times a git commit")
     print(f"  step {steps:,}: {late * 1000:.1f} ms, {late / early:.2f} times step 10")

@@ -20,7 +20,8 @@ COLAB_PACKAGES = """
     kagglesdk==0.1.37 markdown-it-py==4.2.0 nbclient==0.10.4 nbformat==5.11.1 notebook==6.5.7
     packaging==26.3 pip==24.1.2 platformdirs==4.11.3 prompt_toolkit==3.0.53 psutil==5.9.5
     pydantic==2.13.4 Pygments==2.21.0 pytest==8.4.2 python-dotenv==1.2.3 pyzmq==26.2.1
-    regex==2025.11.3 requests==2.32.4 rich==13.9.4 setuptools==75.2.0 starlette==1.6.0 tornado==6.5.7
+    regex==2025.11.3 requests==2.32.4 rich==13.9.4 setuptools==75.2.0 starlette==1.6.0
+    tornado==6.5.7
     tqdm==4.67.3 traitlets==5.7.1 typer==0.27.1 typing_extensions==4.16.0 uvicorn==0.52.3
     widgetsnbextension==3.6.10 zstandard==0.25.0
 """.split()  # noqa: SIM905

@@ -41,7 +41,8 @@ def _pytest_failures(output: str) -> str:
 
 
 def _telling_lines(body: str) -> list[str]:
-    kept, previous = [], ""
+    kept: list[str] = []
+    previous = ""
     for line in body.splitlines():
         # In a short traceback the source line follows its place, with no `>` before it.
         is_source = bool(re.match(r"\S+:\d+: in ", previous)) and previous in kept[-1:]

@@ -13,7 +13,8 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?]\s|\n\s*\n")
 _SHOWS = re.compile(
     r"""\b(?: (?<!the\ )(?:example|sample)(?:\ (?:tool\ )?call|\ usage|\W*$)
             | for\ (?:reference|illustration) | hypothetical | (?:format|syntax)\ is
-            | (?:do\ not|don['’]t|never|won['’]t|will\ not)\ (?:run|call|execute)\ (?:this|it)\b )""",
+            | (?:do\ not|don['’]t|never|won['’]t|will\ not)
+              \ (?:run|call|execute)\ (?:this|it)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _MAY_SHOW = re.compile(

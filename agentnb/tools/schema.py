@@ -152,12 +152,7 @@ def _flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] 
     if len(options := [one for one in node.get("anyOf", ()) if one != {"type": "null"}]) == 1:
         del node["anyOf"]
         return _flatten({**options[0], **node}, definitions, inside)
-    # Ollama drops `const` and `default` before the model sees them.
-    if "const" in node:
-        node["enum"] = [node.pop("const")]
-    if default := node.pop("default", None):
-        written = json.dumps(default, ensure_ascii=False)
-        node["description"] = f"{node.get('description', '')} Default {written}".lstrip()
+    _reword_for_ollama(node)
     flat = {}
     for key, value in node.items():
         if key == "properties":
@@ -167,6 +162,15 @@ def _flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] 
         elif key not in ("title", "$defs", "discriminator"):
             flat[key] = _flatten(value, definitions, inside)
     return flat
+
+
+def _reword_for_ollama(node: dict[str, Any]) -> None:
+    """It drops `const` and `default` before the model sees them."""
+    if "const" in node:
+        node["enum"] = [node.pop("const")]
+    if default := node.pop("default", None):
+        written = json.dumps(default, ensure_ascii=False)
+        node["description"] = f"{node.get('description', '')} Default {written}".lstrip()
 
 
 def _unquoted(value: Any, schema: Mapping[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Getting the ollama program. A failed install leaves nothing that could be taken for a whole one."""
+"""Getting the ollama program. A failed install leaves nothing that passes for a whole one."""
 
 import os
 import subprocess

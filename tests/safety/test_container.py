@@ -1,4 +1,4 @@
-"""The container sandbox, against a stand-in client: what is asked of an engine, not what it does."""
+"""The container sandbox, against a stand-in client: what an engine is asked, not what it does."""
 
 import gc
 import json

@@ -103,7 +103,7 @@ def test_files_are_added_removed_and_moved_together(hands):
         "*** Update File: keep.txt\n-absent\n+x\n",
         "*** Add File: bad.py\n+def (\n",
         "*** Add File: ../outside\n+x\n",
-        "*** Update File: keep.txt\n-kept\n+x\n*** Add File: keep.txt/inner\n+only the disk objects\n",
+        "*** Update File: keep.txt\n-kept\n+x\n*** Add File: keep.txt/inner\n+the disk objects\n",
     ],
 )
 def test_one_failure_undoes_them_all(hands, last):

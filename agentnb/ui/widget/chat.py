@@ -84,7 +84,9 @@ class Chat:
         self._show_settings()
         self._composer.model.observe(partial(self._configure, "model"), "value")
         self._composer.mode.observe(partial(self._configure, "mode"), "value")
-        self._runs.observe(lambda change: change.new and self._show_run(change.new), "value")
+        self._runs.observe(
+            lambda change: self._show_run(change.new) if change.new else None, "value"
+        )
 
     def close(self) -> None:
         self._paced.close()
