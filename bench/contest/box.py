@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
 from agentnb.errors import AgentError
 from agentnb.text import one_line
+from bench.contest.tasks import lay_out
 
 WORKSPACE = "/project"
 HOME = "/home/student"
@@ -30,6 +32,7 @@ class Launch:
     command: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     reads: Sequence[Path] = ()  # What it needs beyond the system and this Python.
+    home: Mapping[str, str] = field(default_factory=dict)  # Settings files, to read under HOME.
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,19 @@ class Running:
 @contextmanager
 def boxed(launch: Launch, workspace: Path, output: Path) -> Iterator[Running]:
     """Enters as the command starts. On leaving, it and all that it started have ended."""
+    with TemporaryDirectory() as home:
+        lay_out(launch.home, Path(home))
+        with _started(launch, _walls(launch, workspace, Path(home)), output) as running:
+            yield running
+
+
+@contextmanager
+def _started(launch: Launch, walls: list[str], output: Path) -> Iterator[Running]:
     ours, theirs = socket.socketpair()
     doorway = [sys.executable, "-IS", str(_DOORWAY), str(theirs.fileno()), str(PORT)]
     with theirs, output.open("wb") as log:
         process = subprocess.Popen(
-            [*_walls(launch, workspace), *doorway, *launch.command],
+            [*walls, *doorway, *launch.command],
             env=_environment(launch),
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -81,13 +92,15 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def _walls(launch: Launch, workspace: Path) -> list[str]:
+def _walls(launch: Launch, workspace: Path, home: Path) -> list[str]:
     if not (bwrap := shutil.which("bwrap")):
         raise AgentError("The contest needs bubblewrap. Install it: apt-get install bubblewrap.")
     walls = [bwrap, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     walls += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", HOME]
     for path in (*_SYSTEM, *_NAMES, sys.base_prefix, sys.prefix, _DOORWAY, *launch.reads):
         walls += ["--ro-bind-try", str(path), str(path)]
+    for name in launch.home:
+        walls += ["--ro-bind", str(home / name), f"{HOME}/{name}"]
     walls += ["--bind", str(workspace), WORKSPACE, "--chdir", WORKSPACE]
     return [*walls, "prlimit", f"--data={MEMORY_BYTES}"]
 

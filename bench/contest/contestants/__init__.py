@@ -1,6 +1,14 @@
 """The contestants, by name."""
 
+from bench.contest.contestants.aider import Aider
 from bench.contest.contestants.base import Contestant
+from bench.contest.contestants.mini_swe_agent import MiniSweAgent
 from bench.contest.contestants.ours import Agentnb
+from bench.contest.contestants.plain import Plain
 
-CONTESTANTS: dict[str, Contestant] = {"agentnb": Agentnb()}
+CONTESTANTS: dict[str, Contestant] = {
+    "agentnb": Agentnb(),
+    "aider": Aider(),
+    "mini-swe-agent": MiniSweAgent(),
+    "plain": Plain(),
+}
