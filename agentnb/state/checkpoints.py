@@ -27,10 +27,17 @@ Changes = Mapping[str, Entry | None]  # None deletes the file.
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, workspace: Path, private: Collection[Path] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        workspace: Path,
+        private: Collection[Path] = (),
+        mask: Callable[[str], str] = str,
+    ) -> None:
         self.git = Git(folder)
         self.load = lru_cache(maxsize=16)(partial(snapshot.load, self.git))
         self._root = workspace
+        self._mask = mask
         self._scanner = Scanner(workspace, [folder, *private])
         self._settled: dict[str, tuple[tuple[int, ...], Entry]] = {}
         self._last, self._last_tree = Snapshot(), ""
@@ -93,7 +100,7 @@ class Checkpoints:
         """The event that records `commit` after `events`."""
         last = [commit, *commits_in(events)][-1]
         step = max((event.step for event in events), default=0)
-        files, diff = self.changed(last, commit), self.diff(last, commit)
+        files, diff = self.changed(last, commit), self._mask(self.diff(last, commit))
         return Checkpoint(step=step, commit=commit, by=by, files=files, diff=diff)
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:

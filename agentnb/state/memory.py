@@ -24,16 +24,21 @@ class Note(NamedTuple):
 
 class Memory:
     def __init__(
-        self, folder: Path, runs: Callable[[], list[RunSummary]], on_change: Callable[[], None]
+        self,
+        folder: Path,
+        runs: Callable[[], list[RunSummary]],
+        on_change: Callable[[], None],
+        mask: Callable[[str], str] = str,
     ) -> None:
         self.folder = folder
         self.lists = {name: Lines(folder / f"{name}.txt") for name in ("preferences", "notes")}
         self._runs = runs
         self._on_change = on_change
+        self._mask = mask
 
     def add(self, text: str, *, preference: bool = False) -> None:
         """A preference goes into every run; a note, into those that it bears on."""
-        line = tidy(text)
+        line = tidy(self._mask(text))
         if not 0 < len(line) <= MAX_NOTE:
             raise AgentError(f"A note takes 1 to {MAX_NOTE:,} characters, not {len(line):,}.")
         if preference or line not in self.lists["preferences"].read():
@@ -53,7 +58,8 @@ class Memory:
     def forget(self, which: int | str) -> Note:
         """Forget one note, given by its number or by words that only it holds."""
         notes, words = self.notes(), fold(tidy(str(which)))
-        matches = [note for note in notes if words in (str(note.number), fold(note.text))]
+        matches = [note for note in notes if words == str(note.number)]
+        matches = matches or [note for note in notes if words == fold(note.text)]
         if not matches and words and not words.isdigit():
             matches = [note for note in notes if words in fold(note.text)]
         if len(matches) != 1:

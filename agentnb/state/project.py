@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.events import Notice, Saved, Undone
+from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.state import undo
 from agentnb.state.arrival import update_workspace
@@ -33,20 +34,24 @@ class Project:
     """Making one touches no file."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._workspace = settings.workspace.resolve()
         name = re.sub(r"[^\w-]+", "-", self._workspace.name)[:40]
         self.folder = settings.state.resolve() / f"{name}-{_digest(self._workspace)}"
         self._runs = Runs(self.folder / "runs")
         self._pruned = Lines(self.folder / "runs/pruned.txt")
-        self.memory = Memory(self.folder / "memory", self.runs, self.save)
+        self.memory = Memory(self.folder / "memory", self.runs, self.save, self._mask)
         setting = (settings.store or "").strip()
         store = open_store(setting, self._workspace, self.folder) if setting else None
         private = [self.folder.parent, self.folder]
         if isinstance(store, FolderStore):
             private.append(store.path)
-        self.checkpoints = Checkpoints(self.folder / "checkpoints.git", self._workspace, private)
+        self.checkpoints = Checkpoints(
+            self.folder / "checkpoints.git", self._workspace, private, self._mask
+        )
         self._mirror = self._mirror_of(store) if store else None
         self._said: set[str] = set()
+        self._store_trouble = ""
 
     @contextmanager
     def lock(self, run: str) -> Iterator[None]:
@@ -61,6 +66,7 @@ class Project:
         return self._runs.new()
 
     def journal(self, run: str | None = None) -> Journal:
+        self._blame_store_if_empty()
         return self._runs.open(run)
 
     def runs(self) -> list[RunSummary]:
@@ -109,6 +115,9 @@ class Project:
             pass  # The run that holds the workspace has restored it, and its files must stay.
         except AgentError as error:
             warnings.append(f"Can't restore from {mirror.store.name}. {error}")
+        self._store_trouble = " ".join(warnings)
+        if not self._workspace.exists():
+            self._blame_store_if_empty()
         unsaid = [text for text in warnings if text not in self._said]
         self._said.update(unsaid)
         return [*notices, *(Notice(level="warning", text=text) for text in unsaid)]
@@ -131,6 +140,15 @@ class Project:
     @property
     def saved(self) -> Saved | None:
         return self._mirror.saved if self._mirror else None
+
+    def _blame_store_if_empty(self) -> None:
+        """Warnings are shown once a run opens. With no run to open, they are the error."""
+        if self._store_trouble and not self._runs.ids():
+            raise AgentError(f"No run was restored. {self._store_trouble}")
+
+    def _mask(self, text: str) -> str:
+        """For what is written outside a run. The loop masks its own events."""
+        return Secrets.gather(self._settings).mask(text)
 
     def _mirror_of(self, store: Store) -> Mirror:
         folder = self.folder / "stores" / _digest(store.name)

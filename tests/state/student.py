@@ -18,7 +18,7 @@ CHECK = " && ".join(f"grep -q done {part}.txt" for part in PARTS)
 
 
 class Student:
-    """The model mends the first unfinished part, by a file tool and a command in turn.
+    """At each step the model writes a note with a file tool, and mends one part with a command.
 
     It never gives the same command twice, and each command signs a ledger outside the workspace.
     """
@@ -26,6 +26,7 @@ class Student:
     def __init__(self, folder, store=None):
         self.folder, self.store = folder, store or folder / "store"
         self.ledger = folder / "ledger"
+        self.command_seconds = 0.03
         self.shown = []  # Every event that any process has printed.
         self._machines, self._serials = count(), count()
         self._move()
@@ -45,10 +46,10 @@ class Student:
     def reply(self):
         part = next((part for part in PARTS if self.texts().get(part) != "done\n"), PARTS[-1])
         serial = next(self._serials)
-        sign = f"echo {serial} >> '{self.ledger}'"
+        sign = f"echo {serial} >> '{self.ledger}'; sleep {self.command_seconds}"
         return calls(
             call("write_file", path=f"notes/{serial}.md", content=f"About {part}\n"),
-            call("execute_bash", command=f"{sign}; sleep 0.03; echo done > {part}.txt"),
+            call("execute_bash", command=f"{sign}; echo done > {part}.txt"),
         )
 
     def texts(self):

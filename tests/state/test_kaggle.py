@@ -1,26 +1,10 @@
 """The real kagglehub, against a fake on loopback."""
 
-import pytest
-
 from agentnb.events import Nudge
 from agentnb.state import segment
-from agentnb.state.stores import kaggle as module
-from tests.fakes.kaggle import ENVIRONMENT, FakeKaggle
 from tests.state.machine import Machine, write
 
 STORE = "kaggle:student/agent-state"
-
-
-@pytest.fixture
-def kaggle(monkeypatch, tmp_path):
-    for name, value in ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("KAGGLE_CACHE_MOUNT_FOLDER", str(tmp_path / "input"))
-    monkeypatch.setattr(module, "_REFUSAL_WAITS", (0,))
-    monkeypatch.setattr(module, "_PROCESSING_WAITS", (0, 0, 0))
-    with FakeKaggle() as fake:
-        yield fake
 
 
 def test_a_new_dataset_is_private_and_saved_only_once_it_can_be_read(kaggle, tmp_path):

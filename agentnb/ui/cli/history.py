@@ -111,16 +111,27 @@ def prune(
     place: Place,
 ) -> None:
     """Delete old runs and their checkpoints from this machine."""
-    say(f"Deleted {counted(len(open_project(place).prune(keep)), 'run')}.")
+    project = open_project(place)
+    deleted = project.prune(keep)
+    say(f"Deleted {counted(len(deleted), 'run')}.")
+    if deleted and project.saved:
+        remark("The store keeps its files, but no machine restores a pruned run from it.")
+        report_saving(project)
 
 
 def open_project(place: Place) -> "Project":
     from agentnb.settings import Settings
     from agentnb.state.project import Project
 
-    project = Project(Settings.load(**given(place)))
+    settings = Settings.load(**given(place))
+    project = Project(settings)
     for notice in project.restore():
         remark(notice.text)
+    # A deleted workspace still has its history. A misspelt one would get a memory of its own.
+    if not (settings.workspace.is_dir() or project.runs() or project.memory.notes()):
+        raise AgentError(
+            f"The workspace {settings.workspace} is not a folder. Create it, or name another."
+        )
     return project
 
 
