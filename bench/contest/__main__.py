@@ -12,7 +12,7 @@ from bench.contest.contest import Contest
 from bench.contest.contestants import CONTESTANTS
 from bench.contest.engine import Engine
 from bench.contest.options import chosen_tasks, parse
-from bench.contest.report import comparable, progress, summary
+from bench.contest.report import as_json, comparable, progress, summary
 from bench.contest.results import Ledger, Result
 
 
@@ -66,6 +66,13 @@ def _publish(results: list[Result], out: Path) -> None:
     table = summary(field)
     print(f"\n{table}")
     (out / "summary.md").write_text(table, encoding="utf-8")
+    (out / "results.json").write_text(as_json(field), encoding="utf-8")
+    try:
+        from bench.contest.chart import draw_chart
+    except ImportError:
+        raise AgentError("For the chart, pip install matplotlib. Then add --report.") from None
+    draw_chart(field, out / "chart.png")
+    print(f"{out} holds summary.md, results.json, chart.png, and each transcript under runs/.")
 
 
 if __name__ == "__main__":

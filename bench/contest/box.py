@@ -113,5 +113,7 @@ def _environment(launch: Launch) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         # Two same-size edits within a second would otherwise run the older one.
         "PYTHONDONTWRITEBYTECODE": "1",
+        # The plugins that this Python happens to have would add seconds to every check.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         **launch.environment,
     }

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from agentnb.errors import AgentError
 from bench.contest.attempt import attempt
+from bench.contest.bytecode import compile_checks
 from bench.contest.contestants.base import Contestant
 from bench.contest.engine import Engine
 from bench.contest.judge import judge
@@ -35,6 +36,7 @@ class Contest:
         if other := next((r.conditions for r in earlier if r.conditions != self.conditions), None):
             raise AgentError(f"{ledger.path} is from a contest with {other}. Choose another --out.")
         held = {(result.seed, result.task, result.contestant) for result in earlier}
+        compile_checks()
         for contestant in self.contestants.values():
             contestant.prepare()
         for seed, task, name in product(range(1, seeds + 1), tasks, self.contestants):

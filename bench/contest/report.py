@@ -1,8 +1,10 @@
-"""The results as tables."""
+"""The results as a table, and as JSON."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import mean
+from typing import Any
 
 from bench.contest.results import Result
 
@@ -45,19 +47,47 @@ def whole_seeds(runs: Runs) -> list[list[Result]]:
 
 def summary(field: dict[str, list[Result]]) -> str:
     """Markdown: a column for each contestant."""
-    sample = next(iter(field.values()))
-    terms = sample[0].conditions
     rows = [["", *field], ["---", *["---:"] * len(field)]]
     rows += [[label, *map(cell, field.values())] for label, cell in _ROWS.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-    heading = (
+    return "\n".join([heading(field), "", *table, ""])
+
+
+def heading(field: Mapping[str, Runs]) -> str:
+    sample = next(iter(field.values()))
+    terms = sample[0].conditions
+    return (
         f"{terms.model}, context {terms.context}, {terms.seconds:g} s a task. "
         f"Tasks: {len({run.task for run in sample})} "
         f"({', '.join(sorted({run.split for run in sample}))}). "
         f"Seeds: {len({run.seed for run in sample})}. Times and tokens are means for one run."
     )
-    return "\n".join([heading, "", *table, ""])
+
+
+def as_json(field: Mapping[str, Runs]) -> str:
+    """Each contestant's totals: over all its runs, by kind and by whole seed. Then the runs."""
+    contestants = {
+        name: {
+            "all": _totals(runs),
+            "functions": _totals([run for run in runs if run.kind == "function"]),
+            "projects": _totals([run for run in runs if run.kind == "project"]),
+            "seeds": {seed[0].seed: _totals(seed) for seed in whole_seeds(runs)},
+        }
+        for name, runs in field.items()
+    }
+    every = [run for runs in field.values() for run in runs]
+    document = {
+        "conditions": every[0].conditions.model_dump(),
+        "totals": contestants,
+        "runs": [run.model_dump(exclude={"conditions"}) for run in every],
+    }
+    return f"{json.dumps(document, indent=1)}\n"
+
+
+def _totals(runs: Runs) -> dict[str, Any]:
+    sums = {name: round(sum(getattr(run, name) for run in runs), 2) for name in _SUMMED}
+    return {"runs": len(runs), **sums}
 
 
 def _share(field: str, kind: str | None = None) -> Callable[[Runs], str]:
@@ -84,6 +114,10 @@ def _spread(field: str) -> Callable[[Runs], str]:
     return cell
 
 
+_SUMMED = (
+    *("solved", "solved_hidden", "false_done", "requests", "tokens_in", "tokens_out"),
+    *("seconds", "prefill_seconds", "generation_seconds", "harness_seconds"),
+)
 _ROWS = {
     "Solved": _share("solved"),
     "Solved, hidden assertions too": _share("solved_hidden"),

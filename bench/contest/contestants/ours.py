@@ -8,6 +8,7 @@ from pathlib import Path
 
 import agentnb
 from bench.contest.box import MODEL_URL, Launch
+from bench.contest.bytecode import compile_installed
 from bench.contest.contestants.base import Contestant
 from bench.contest.engine import Engine
 from bench.contest.tasks import Task
@@ -18,6 +19,7 @@ _PACKAGE = Path(agentnb.__file__).parent
 class Agentnb(Contestant):
     def prepare(self) -> None:
         compileall.compile_dir(_PACKAGE, quiet=2)
+        compile_installed("agentnb")
 
     def launch(self, task: Task, engine: Engine, seconds: float) -> Launch:
         command = [sys.executable, "-m", "agentnb", "run", task.briefing, "--check", task.check]
