@@ -63,6 +63,7 @@ ASKED = [
     bash("mv data $TMPDIR"),
     bash("git clean -fdx data"),
     bash("git branch -D draft"),
+    bash("echo > .git/refs/heads/draft"),
     bash("git push origin main"),
     bash("git config core.pager less"),
     bash("NETWORK=1 python visit.py"),

@@ -92,12 +92,15 @@ class Places:
         return not stays or "TMPDIR" in part.words[-1].text
 
     def overwritten(self, part: Part) -> Path | None:
-        """A file from before this run that is too large for a checkpoint, or that git ignores."""
+        """One of git's own files, or one from before this run that is huge or ignored."""
         last = part.words[-1:] if part.program in ("cp", "mv", "ln", "install", "sed") else []
         edits = part.program != "sed" or any(word.startswith("-i") for word in part.arguments)
         targets = part.words[1:] if part.program == "tee" else last if edits else []
         for path in self.paths([*part.writes, *targets]):
             if os.path.isfile(path) and self.workspace in path.parents and path.suffix != ".log":
+                # Landlock can't shield .git. No approval opens its config, so none is asked for.
+                if ".git" in path.relative_to(self.workspace).parts and path.name != "config":
+                    return path
                 status = path.stat()
                 is_old = status.st_mtime < self._since
                 if is_old and (status.st_size > CHECKPOINTED_BYTES or self._is_ignored(path)):
