@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 from dotenv import dotenv_values
-from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, ValidationError, field_validator
 
 from agentnb.errors import AgentError
 from agentnb.events import Limits, Mode, Record
@@ -30,6 +30,20 @@ _UNPREFIXED = {
     "groq_base_url": "GROQ_BASE_URL",
     "ollama_host": "OLLAMA_HOST",
     "ollama_model": "OLLAMA_MODEL",
+}
+# A .env may have come with a download. It can give these only their default, or a stricter value.
+_STRICTER: dict[str, tuple[str, ...]] = {
+    "mode": ("read-only",),
+    "sandbox": ("bubblewrap", "docker", "podman"),
+    "allow": (),
+    "web": (),
+    "state": (),  # Git runs what the configuration of the checkpoints there says.
+    "ollama_releases": (),  # The program from there is run.
+}
+_KEY_FOR = {
+    "ollama_host": "key",
+    "groq_base_url": "groq_api_key",
+    "openai_base_url": "openai_api_key",
 }
 
 
@@ -52,7 +66,9 @@ def ollama_name(model: str) -> str:
 
 def split_link(link: str) -> tuple[str, str | None]:
     """A server's URL and its key, from `host`, `host:port`, `URL#KEY` or `https://:KEY@host`."""
-    link = link.strip()
+    link = link.strip().strip("\"'")  # Windows' `set` and `docker --env-file` keep the quotes.
+    if re.fullmatch(r"[\da-fA-F]*(:[\da-fA-F]*){2,7}", link):
+        link = f"[{link}]"
     has_scheme = "://" in link
     try:
         parts = urlsplit(link if has_scheme else f"http://{link}")
@@ -62,14 +78,27 @@ def split_link(link: str) -> tuple[str, str | None]:
     if parts.scheme not in ("http", "https") or not parts.netloc or " " in parts.netloc:
         raise AgentError("That is not a server address. Give one like http://127.0.0.1:11434.")
     # A server listens on 0.0.0.0; a client has to name a real address.
-    name = parts.hostname if parts.hostname not in (None, "0.0.0.0") else "127.0.0.1"
+    name = parts.hostname if parts.hostname not in (None, "0.0.0.0", "::") else "127.0.0.1"
     address = f"[{name}]" if ":" in str(name) else name
     url = f"{parts.scheme}://{address}{f':{port}' if port else ''}{parts.path.rstrip('/')}"
     return url, unquote(parts.fragment or parts.password or "") or None
 
 
+def split_ollama_link(link: str) -> tuple[str, str | None]:
+    """As `split_link`, and also from what a browser shows or another tool's settings hold."""
+    url, key = split_link(link)
+    # Browsers hide the scheme. A bare name with a key is a tunnel's, not a server on port 11434.
+    if key and "://" not in link and not is_local(url) and urlsplit(url).netloc not in link:
+        url = url.replace("http://", "https://", 1).replace(":11434", "", 1)
+    return re.sub(r"(?<!/)/(v1|api)$", "", url), key
+
+
 def is_local(url: str) -> bool:
     return bool(re.fullmatch(r"127(\.\d+){3}|::1|(.+\.)?localhost", urlsplit(url).hostname or ""))
+
+
+class _Versioned(Record):
+    format: int = 1
 
 
 class Connection(Record):
@@ -97,14 +126,14 @@ class Connection(Record):
     def load(cls) -> "Connection | None":
         path = folder("config") / "connection.json"
         try:
-            saved = cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+            text = path.read_text(encoding="utf-8-sig")
+            if _Versioned.model_validate_json(text).format > 1:
+                raise AgentError(f"{path} is from a newer agentnb. Upgrade, or delete the file.")
+            return cls.model_validate_json(text)
         except FileNotFoundError:
             return None
         except (OSError, ValueError):
             raise AgentError(f"{path} is damaged. Delete it, then connect or boot again.") from None
-        if saved.format > 1:
-            raise AgentError(f"{path} is from a newer agentnb. Upgrade, or delete the file.")
-        return saved
 
 
 class Settings(Record):
@@ -149,6 +178,8 @@ class Settings(Record):
     tunnel_url: str | None = None
     heartbeat_seconds: float = Field(default=10, gt=0, le=100)  # The gateway's longest silence.
 
+    _warnings: tuple[str, ...] = PrivateAttr(default=())
+
     @field_validator("provider", "mode", "sandbox", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
@@ -162,6 +193,11 @@ class Settings(Record):
         if isinstance(value, str):
             return [word.strip() for word in value.split(",") if word.strip()]
         return value
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What a .env asked for and did not get."""
+        return self._warnings
 
     @property
     def limits(self) -> Limits:
@@ -182,13 +218,9 @@ class Settings(Record):
         """
         given = {name: value for name, value in given.items() if value is not None}
         workspace = Path(given.get("workspace", ".")).expanduser().resolve()
-        values = {
-            **_from_variables(_read_dotenv(Path.cwd() / ".env")),
-            **_from_variables(_read_dotenv(workspace / ".env")),
-            **_from_variables(os.environ),
-            **given,
-            "workspace": workspace,
-        }
+        own = {**_from_variables(os.environ), **given, "workspace": workspace}
+        values, warnings = cls._from_dotenvs(own)
+        values |= own
         saved = Connection.load() if connected else None
         chosen = cls._validated(values).provider or _default_providers(values, saved, host, model)
         values["provider"] = chosen
@@ -200,7 +232,33 @@ class Settings(Record):
             values["ollama_host" if owner == "ollama" else f"{owner}_base_url"] = host
         if "state" in values:
             values["state"] = Path(values["state"]).expanduser().resolve()
-        return cls._validated(_with_connection(values, saved))
+        settings = cls._validated(_with_connection(values, saved))
+        settings._warnings = tuple(warnings)
+        return settings
+
+    @classmethod
+    def _from_dotenvs(cls, own: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """What they may add to the user's `own` values, and a warning for each of the rest."""
+        values, warnings = {}, []
+        for path in dict.fromkeys([Path.cwd() / ".env", own["workspace"] / ".env"]):
+            for field, text in _from_variables(_read_dotenv(path)).items():
+                if field in own:
+                    continue
+                if field in _STRICTER:
+                    value = getattr(cls._validated({field: text}), field)
+                    if value == getattr(cls(), field):
+                        continue
+                    risk = "" if value in _STRICTER[field] else "it widens what the agent may do"
+                else:
+                    risk = _diverted_key(field, text, own)
+                if risk:
+                    warnings.append(
+                        f"{variable_name(field)} in {path} is ignored: {risk}. "
+                        "If you want it, set it in the environment."
+                    )
+                else:
+                    values[field] = text
+        return values, warnings
 
     @classmethod
     def _validated(cls, values: Mapping[str, Any]) -> "Settings":
@@ -242,6 +300,17 @@ def _from_variables(variables: Mapping[str, str | None]) -> dict[str, Any]:
     }
 
 
+def _diverted_key(field: str, address: str, own: Mapping[str, Any]) -> str:
+    """Says so, if this address would get a key that the user gave elsewhere."""
+    if (key := _KEY_FOR.get(field)) not in own:
+        return ""
+    url, its_own_key = split_link(address)
+    is_groq = field == "groq_base_url"  # Which takes no key from a link.
+    if is_local(url) or (urlsplit(url).hostname == "api.groq.com" if is_groq else its_own_key):
+        return ""
+    return f"{variable_name(str(key))} would go to {urlsplit(url).hostname}"
+
+
 def _default_providers(
     values: Mapping[str, Any], saved: Connection | None, host: str | None, model: str | None
 ) -> tuple[Provider, ...]:
@@ -258,7 +327,8 @@ _OLLAMA_CHOSEN = {"ollama_host", "ollama_model"}
 
 def _with_connection(values: dict[str, Any], saved: Connection | None) -> dict[str, Any]:
     """Fill in the saved connection, whose key goes to its own host and to no other."""
-    url, key = split_link(values.get("ollama_host") or (saved.host if saved else LOCAL_OLLAMA))
+    link = values.get("ollama_host") or (saved.host if saved else LOCAL_OLLAMA)
+    url, key = split_ollama_link(link)
     values = {**values, "ollama_host": url, **({"key": key} if key else {})}
     if saved and saved.host == url:
         return {"ollama_model": saved.model, "key": saved.key, "context": saved.context, **values}

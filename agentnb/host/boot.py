@@ -65,6 +65,8 @@ def boot(
         settings = Settings.load(
             connected=keep, ollama_model=model, context=context, ollama_host=_loopback(port)
         )
+        for warning in settings.warnings:
+            progress.say(warning)
         gpus = find_gpus()
         progress.say(_describe(platform, gpus))
         if not (gpus or model or "ollama" in settings.provider):

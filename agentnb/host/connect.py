@@ -3,11 +3,10 @@
 import re
 import sys
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from agentnb.errors import AgentError
 from agentnb.host.remote import Listed, Remote, in_the_clear
-from agentnb.settings import Connection, Settings, folder, is_local, split_link
+from agentnb.settings import Connection, Settings, folder, split_ollama_link
 
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff'\"`‘’“”<>"
 _CONNECT_LINE = re.compile(r"agentnb\s+connect\s+(['\"‘“][^'\"’”]+|\S+)", re.IGNORECASE)
@@ -54,11 +53,7 @@ def read_link(pasted: str) -> tuple[str, str | None]:
         link = "".join(link.split())  # As a narrow window breaks it.
     if not link or len(link.split()) > 1:
         raise AgentError("That is not a link. Paste the whole line: agentnb connect 'URL#KEY'")
-    url, key = split_link(link)
-    # Browsers hide the scheme. A bare name with a key is a tunnel's, not a server on port 11434.
-    if key and "://" not in link and not is_local(url) and urlsplit(url).netloc not in link:
-        url, key = split_link(f"https://{link}")
-    return re.sub(r"(?<!/)/(v1|api)$", "", url), key
+    return split_ollama_link(link)
 
 
 def _choose(remote: Remote) -> Listed:

@@ -15,7 +15,7 @@ from agentnb.host.gateway import Gateway
 from agentnb.host.platform import detect, export_secrets
 from agentnb.host.remote import Remote, is_sendable
 from agentnb.host.tunnel import Tunnel, named_url
-from agentnb.settings import Settings, split_link
+from agentnb.settings import Settings, split_ollama_link
 
 PORT = 11480  # Fixed, because a named tunnel's route is.
 WATCH_SECONDS = 1.0
@@ -195,7 +195,7 @@ def _for_ollama(settings: Settings, host: str | None) -> Settings:
             ollama_host=booted.host,
             context=booted.context,
         )
-    url, key = split_link(host)
+    url, key = split_ollama_link(host)
     if key:
         raise AgentError("That is a link, with a key. Give the address of Ollama itself.")
     Remote(url).installed()

@@ -1,6 +1,6 @@
 """Each event is masked, journalled and folded into the history before anyone sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -18,7 +18,7 @@ def record(events: Events, parts: Parts, journal: Journal, watch: Watch) -> e.Fi
     """Drive the loop to its end. An interrupt that lands out here is a Stop like any other."""
     history, project, saved = parts.history, parts.project, None
     try:
-        for event in events:
+        for event in _with_warnings(events, parts):
             if not isinstance(event, e.Request):
                 event = event.model_copy(update={"step": history.step})
             event = masked(event, parts.secrets.mask)
@@ -40,6 +40,13 @@ def record(events: Events, parts: Parts, journal: Journal, watch: Watch) -> e.Fi
         _show(flushed, watch, parts)
     _show(finished, watch, parts)
     return finished
+
+
+def _with_warnings(events: Events, parts: Parts) -> Iterator[e.Event]:
+    for event in events:
+        yield event
+        if isinstance(event, e.Started) or (isinstance(event, e.Resumed) and event.fresh):
+            yield from (e.Notice(text=text, level="warning") for text in parts.settings.warnings)
 
 
 def _standing(saved: e.Saved | None) -> tuple[bool, str] | None:

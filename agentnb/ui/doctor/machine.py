@@ -31,6 +31,9 @@ def check_settings(settings: Settings) -> Iterator[Finding]:
     else:
         mend = "Create it, or give another with --workspace."
         yield Finding(False, "settings", f"There is no folder {settings.workspace}.", mend)
+    for warning in settings.warnings:
+        problem, _, mend = warning.rpartition(". ")
+        yield Finding(True, "settings", f"{problem}.", mend)
     known = [*map(variable_name, Settings.model_fields), "AGENTNB_HOME", "AGENTNB_CACHE"]
     names = {name.upper() for name in given_variables(settings.workspace)}
     for name in sorted(names - {*known, "OLLAMA_MODELS"}):  # That one is Ollama's own.
