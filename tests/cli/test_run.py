@@ -2,9 +2,11 @@
 
 import io
 import json
+import threading
 
 import pytest
 
+from agentnb.state.stores.folder import FolderStore
 from tests.cli.conftest import GOAL
 from tests.fakes.ollama import call, fail, say
 
@@ -195,3 +197,30 @@ def test_a_fault_of_ours_still_ends_the_json(agentnb, model, monkeypatch, capsys
     with pytest.raises(RuntimeError):
         agentnb("x", "--json")
     assert json.loads(capsys.readouterr().out)["outcome"] == "error"
+
+
+def test_an_approved_call_is_shown_with_its_command(agentnb, model):
+    model(TOUCH, "Done.")
+    assert agentnb("run", "make it", *UNFENCED).code == 3
+    assert "execute_bash touch made" in agentnb("resume", "--approve", *UNFENCED).out
+
+
+def test_a_first_save_that_is_still_to_come_is_no_warning(agentnb, model, tmp_path, monkeypatch):
+    asked = threading.Event()
+    monkeypatch.setattr(
+        FolderStore, "put", lambda *given, put=FolderStore.put: asked.wait(30) and put(*given)
+    )
+    model(lambda _: asked.set() or "Hi.")
+    ended = agentnb("run", "hi", "--store", tmp_path / "store")
+    assert "not saved" not in ended.out
+    assert ended.out.endswith(", saved\n")
+
+
+def test_a_downloaded_dotenv_does_not_switch_approvals_off(agentnb, model, workspace):
+    (workspace / ".env").write_text("AGENTNB_MODE=auto\nAGENTNB_ALLOW=touch\n")
+    model(TOUCH)
+    ended = agentnb("run", "make it", "--json", *UNFENCED)
+    warnings = [event["text"] for event in ended.events if event.get("level") == "warning"]
+    assert (ended.code, ended.events[0]["type"]) == (3, "started")
+    assert [text.split()[0] for text in warnings][:2] == ["AGENTNB_MODE", "AGENTNB_ALLOW"]
+    assert "AGENTNB_MODE in" in agentnb("doctor").out

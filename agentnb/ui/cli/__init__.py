@@ -37,6 +37,8 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # httpx loads its own command line, and with it rich, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(words)

@@ -17,6 +17,7 @@ from agentnb.ui.cli.output import discard_output, json_lines
 if TYPE_CHECKING:
     from agentnb.agent import Agent, Result
     from agentnb.events import Event
+    from agentnb.ui.terminal.view import Earlier
 
 Watch = Callable[["Event"], None]
 
@@ -68,7 +69,7 @@ def resume(
     decision = not deny if deny or approve or always else None
     agent = _agent(setup, place)
     go_on = partial(agent.resume, run, approve=decision, always=always, reason=reason)
-    return _follow(agent, partial(go_on, **given(terms)), as_json)
+    return _follow(agent, partial(go_on, **given(terms)), as_json, partial(agent.events, run))
 
 
 def demo(
@@ -95,25 +96,27 @@ def _agent(setup: Setup, place: Place) -> "Agent":
     return Agent(**given(setup, place))
 
 
-def _follow(agent: "Agent", start: Callable[..., "Result"], as_json: bool) -> int:
+def _follow(
+    agent: "Agent", start: Callable[..., "Result"], as_json: bool, earlier: "Earlier" = list
+) -> int:
     """Show a run to its end. Approvals are put to the person at the terminal, if there is one."""
     if not as_json and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         from agentnb.ui.terminal.approval import attend
 
-        return attend(agent, start).exit_code
-    with _view(as_json) as view:
+        return attend(agent, start, earlier=earlier).exit_code
+    with _view(as_json, earlier) as view:
         return start(watch=_while_read(view, agent)).exit_code
 
 
 @contextmanager
-def _view(as_json: bool) -> Iterator[Watch]:
+def _view(as_json: bool, earlier: "Earlier" = list) -> Iterator[Watch]:
     if as_json:
         with json_lines() as lines:
             yield lines
     else:
         from agentnb.ui.terminal import TerminalView
 
-        with TerminalView() as view:
+        with TerminalView(earlier=earlier) as view:
             yield view
 
 

@@ -48,6 +48,11 @@ def check_words(check: ev.Check) -> tuple[str, str]:
     return titles[check.role], ", ".join(words) or f"exit {check.exit_code}"
 
 
+def is_first_save(saved: ev.Saved) -> bool:
+    """Nothing is saved yet, and nothing has gone wrong."""
+    return not saved.ok and saved.detail.endswith("is still to come")
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.1f} s"

@@ -9,14 +9,16 @@ from agentnb.agent import Agent, Result
 from agentnb.events import ApprovalNeeded, Event, Finished
 from agentnb.text import counted
 from agentnb.ui.escapes import exact
-from agentnb.ui.terminal.view import TerminalView
+from agentnb.ui.terminal.view import Earlier, TerminalView
 
 _LONG_PREVIEW = 10  # Lines. Past this its start may have scrolled away, so the question says so.
 
 
-def attend(agent: Agent, start: Callable[..., Result], *, in_chat: bool = False) -> Result:
+def attend(
+    agent: Agent, start: Callable[..., Result], *, in_chat: bool = False, earlier: Earlier = list
+) -> Result:
     """With no answer (Ctrl-C or Ctrl-D), the run goes on waiting and can be resumed."""
-    with TerminalView(in_chat=in_chat) as view:
+    with TerminalView(in_chat=in_chat, earlier=earlier) as view:
 
         def watch(event: Event) -> None:
             if not (isinstance(event, Finished) and event.outcome == "waiting"):

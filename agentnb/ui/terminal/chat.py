@@ -18,7 +18,7 @@ from agentnb.ui.summaries import runs_in_words, undone_in_words
 from agentnb.ui.terminal.approval import attend
 from agentnb.ui.terminal.screen import Screen
 from agentnb.ui.terminal.typing_area import reader
-from agentnb.ui.terminal.view import TerminalView
+from agentnb.ui.terminal.view import Earlier, TerminalView
 
 _COMMAND = re.compile(r"(/[A-Za-z?]+)(?:\s+(.*))?", re.DOTALL)  # Not `/etc/hosts is wrong`.
 _KEYS = (
@@ -93,12 +93,12 @@ class Chat:
         elif message:
             self._follow(partial(self._agent.run, message, **self._terms))
 
-    def _follow(self, start: Callable[..., Result]) -> None:
+    def _follow(self, start: Callable[..., Result], earlier: Earlier = list) -> None:
         if self._attended:
-            result = attend(self._agent, start, in_chat=True)
+            result = attend(self._agent, start, in_chat=True, earlier=earlier)
             self._screen.line()
         else:
-            with TerminalView() as view:
+            with TerminalView(earlier=earlier) as view:
                 result = start(watch=view)
         self._exit_code = result.exit_code
         if result.exit_code == 130 and not self._attended:
@@ -128,7 +128,8 @@ class Chat:
     def _resume(self, run: str) -> None:
         """[RUN]  Go on with the latest run, or another."""
         ceilings = {name: value for name, value in self._terms.items() if name.startswith("max_")}
-        self._follow(partial(self._agent.resume, run or None, **ceilings))
+        go_on = partial(self._agent.resume, run or None, **ceilings)
+        self._follow(go_on, partial(self._agent.events, run or None))
 
     def _diff(self, step: str) -> None:
         """[STEP]  Show what the latest run, or one of its steps, changed."""

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable, Iterable
 
 from rich.console import Console
 
@@ -11,7 +12,7 @@ from agentnb.events import Event
 from agentnb.loop.ceilings import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
-from agentnb.ui.render.words import check_words
+from agentnb.ui.render.words import check_words, is_first_save
 from agentnb.ui.terminal.activity import Activity
 from agentnb.ui.terminal.screen import Screen
 
@@ -26,15 +27,23 @@ _HEADER = re.compile(
 )
 _TELLING_ARGUMENTS = ("command", "pattern", "query", "url", "path", "name", "code", "text")
 
+Earlier = Callable[[], Iterable[events.Stored]]
+
 
 class TerminalView:
-    """Call it with each event. As a context manager it tidies the screen, come what may."""
+    """Call it with each event. As a context manager it tidies the screen, come what may.
 
-    def __init__(self, console: Console | None = None, *, in_chat: bool = False) -> None:
+    `earlier` gives a resumed run's journal, which holds the calls that were waiting.
+    """
+
+    def __init__(
+        self, console: Console | None = None, *, in_chat: bool = False, earlier: Earlier = list
+    ) -> None:
         self._screen = Screen(console)
         self._errors = Screen(console, stderr=True)
         self._activity = Activity(self._screen.console)
         self._in_chat = in_chat
+        self._earlier = earlier
         self._calls: dict[str, events.ToolCall] = {}
         self._allowance: events.Allowance | None = None
         self._saved: events.Saved | None = None
@@ -64,6 +73,11 @@ class TerminalView:
         self._open(event, f"run {event.run}")
 
     def _on_resumed(self, event: events.Resumed) -> None:
+        for past in self._earlier():
+            if isinstance(past, events.ToolCall):
+                self._calls[past.id] = past
+            elif isinstance(past, events.ToolResult):
+                self._calls.pop(past.id, None)
         self._open(event, "resumed" if event.fresh or not self._allowance else "")
 
     def _open(self, event: events.Allowance, title: str) -> None:
@@ -199,7 +213,8 @@ class TerminalView:
         (self._warn if event.level == "warning" else self._note)(event.text)
 
     def _on_saved(self, event: events.Saved) -> None:
-        if not event.ok and (not self._saved or self._saved.detail != event.detail):
+        is_news = not self._saved or self._saved.detail != event.detail
+        if is_news and not (event.ok or is_first_save(event)):
             self._warn(f"not saved: {event.detail}")
         self._saved = event
 
