@@ -14,6 +14,7 @@ import pytest
 
 from tests.cli.conftest import COMMAND, GOAL
 from tests.fakes.ollama import call, say, silence
+from tests.tunnel.conftest import eventually
 
 TOUCH = call("execute_bash", command="touch made")
 
@@ -55,9 +56,10 @@ def test_help_and_version(agentnb):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_in_good_order(agentnb, model, number):
-    model(silence(), "Here I am.")
+    fake = model(silence(), "Here I am.")
     with subprocess.Popen([*COMMAND, "hi", "--json"], stdout=subprocess.PIPE) as process:
-        next(line for line in process.stdout if json.loads(line)["type"] == "request")
+        # The `request` event comes too early: the silence would be left for the resume.
+        eventually(lambda: fake.requests)
         process.send_signal(number)
         last = json.loads(process.stdout.readlines()[-1])
     assert (process.returncode, last["type"], last["interrupted"]) == (130, "finished", True)

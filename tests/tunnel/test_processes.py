@@ -1,6 +1,8 @@
 """The link in the processes that really hold it: `agentnb serve`, and a Jupyter kernel."""
 
 import signal
+import subprocess
+from functools import partial
 
 import pytest
 
@@ -9,12 +11,21 @@ from tests.fakes.ollama import FakeOllama
 from tests.tunnel.conftest import KEY, eventually, free_port, is_listening
 
 
+@pytest.fixture
+def on_hangup():
+    """Sets what a child inherits for SIGHUP, which pytest itself ignores under nohup."""
+    before = signal.getsignal(signal.SIGHUP)
+    yield partial(signal.signal, signal.SIGHUP)
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.mark.parametrize(
     ("number", "exit_code"), [(signal.SIGINT, 130), (signal.SIGTERM, 0), (signal.SIGHUP, 0)]
 )
 def test_serve_ends_cleanly_and_takes_cloudflared_with_it(
-    stack, serve, cloudflared, monkeypatch, number, exit_code
+    stack, serve, cloudflared, monkeypatch, on_hangup, number, exit_code
 ):
+    on_hangup(signal.SIG_DFL)
     monkeypatch.setenv("AGENTNB_KEY", KEY)
     server = serve(stack.enter_context(FakeOllama()).url)
     assert connect(server.next_line()).key == KEY
@@ -22,6 +33,16 @@ def test_serve_ends_cleanly_and_takes_cloudflared_with_it(
     assert server.wait(30) == exit_code
     assert "Traceback" not in server.stdout.read()
     assert cloudflared.running == []
+
+
+def test_serve_under_nohup_outlives_a_hangup(stack, serve, on_hangup):
+    on_hangup(signal.SIG_IGN)
+    server = serve(stack.enter_context(FakeOllama()).url)
+    line = server.next_line()
+    server.send_signal(signal.SIGHUP)
+    with pytest.raises(subprocess.TimeoutExpired):
+        server.wait(1)
+    assert connect(line).model == "fake:9b"
 
 
 def test_serve_can_be_ended_while_the_tunnel_is_still_opening(stack, serve, cloudflared):
