@@ -18,9 +18,16 @@ _RECONNECT = (
     "Check the address; if it is a tunnel's, share it again from the notebook, "
     "then run `agentnb connect 'URL#KEY'` and `agentnb resume`."
 )
-_SLIP = re.compile(r"error parsing tool call|XML syntax error|expected element type")
+# Each family's parser has its own words, and most pass on those of Go's XML or JSON reader bare.
+_SLIP = re.compile(
+    r"error parsing tool call|XML syntax error|expected element type|^EOF$"
+    r"|^(failed to parse (JSON|XML)|invalid character|unexpected end of JSON)"
+    r"|empty function name|^tool '.*' not found|incomplete GLM tool call|mismatched arg_key"
+    r"|invalid tool call arguments|Failed to parse (input at pos|tool call)"
+)
 _RUNNER_DIED = re.compile(
     r"process has terminated|runner has unexpectedly stopped|error was encountered while running"
+    r"|process no longer running|reported out-of-memory|llama-server startup failed"
 )
 _TUNNEL_SAYS = {
     401: "refused the key, which changes with each boot",
@@ -113,7 +120,7 @@ class OllamaServer(Server):
         said = fault_in(refused).message
         if _SLIP.search(said):
             raw = re.search(r"raw='(.*)', err=(.*)", said, re.DOTALL)
-            why = self.quote(raw[2] if raw else said)
+            why = "it names no function" if said == "EOF" else self.quote(raw[2] if raw else said)
             return Slip(f"The tool call could not be read: {why}.", raw[1] if raw else "")
         if says_too_large(refused):
             return _too_large(said)
