@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+from urllib.error import HTTPError
 
 MIB = 2**20
 
@@ -91,6 +92,8 @@ def export_secrets(platform: Platform) -> list[str]:
             kind = type(error).__name__
             if kind == "NotebookAccessError":
                 warnings.append(f"The secret {name} is not used: turn on its Notebook access.")
+            elif isinstance(error.__cause__, HTTPError):
+                continue  # Kaggle's client calls any HTTP status a ConnectionError.
             elif kind not in ("SecretNotFoundError", "BackendError"):
                 break  # The store is out of reach, and each further try would wait as long.
     return warnings

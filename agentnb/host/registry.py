@@ -8,6 +8,7 @@ import hashlib
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -26,6 +27,7 @@ _NAME = re.compile(
 _MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 _PART = 128 * 2**20
 _CONNECTIONS = 8
+_TRIES = 3  # For each part. One dropped connection must not cost all the others.
 
 
 class _Layer(BaseModel):
@@ -35,6 +37,9 @@ class _Layer(BaseModel):
 
 class _Manifest(BaseModel):
     layers: list[_Layer] = Field(min_length=1)
+
+
+_UNKNOWN = _Layer(digest=f"sha256:{'0' * 64}", size=0)  # No download will match it.
 
 
 class RegistryModel:
@@ -53,8 +58,8 @@ class RegistryModel:
             None if parts["host"] or origin == OLLAMA_REGISTRY else f"{origin}/{path}:{tag}"
         )
         self._base = f"{origin}/v2/{path}"
-        layers = self._manifest(tag).layers
-        self._weights = max(layers, key=lambda layer: layer.size)
+        layers = self._layers(tag)
+        self._weights = max(layers, key=lambda layer: layer.size, default=_UNKNOWN)
         self._file = folder("cache") / "downloads" / self._weights.digest.replace(":", "-")
         self.disk_needed = sum(layer.size for layer in layers)
 
@@ -94,7 +99,8 @@ class RegistryModel:
             if self._mirrored:
                 server.client.copy(self._mirrored, self._name)
 
-    def _manifest(self, tag: str) -> _Manifest:
+    def _layers(self, tag: str) -> list[_Layer]:
+        """Empty if the registry tells only Ollama, which signs in and names its version."""
         url = f"{self._base}/manifests/{tag}"
         try:
             response = httpx.get(
@@ -102,12 +108,20 @@ class RegistryModel:
             )
             if response.status_code == 404:
                 raise AgentError(f"There is no model {self._name}. See https://ollama.com/library.")
-            return _Manifest.model_validate_json(response.raise_for_status().content)
+            if response.status_code in (401, 412):
+                return []
+            return _Manifest.model_validate_json(response.raise_for_status().content).layers
         except (httpx.HTTPError, ValidationError):
             host = httpx.URL(url).host
             raise Unreachable(f"Can't get {self._name}: {host} is out of reach.") from None
 
     def _fetch_part(self, start: int, draft: Path, bar: Bar) -> None:
+        for _ in range(_TRIES - 1):
+            with suppress(httpx.TransportError):
+                return self._try_part(start, draft, bar)
+        return self._try_part(start, draft, bar)
+
+    def _try_part(self, start: int, draft: Path, bar: Bar) -> None:
         url = f"{self._base}/blobs/{self._weights.digest}"
         span = {"range": f"bytes={start}-{min(start + _PART, self._weights.size) - 1}"}
         with (

@@ -90,7 +90,7 @@ class Server:
         try:
             yield
         except ollama.ResponseError as error:
-            if "412" in error.error:
+            if "manifest: 412" in error.error:
                 advice = "Update Ollama, or set AGENTNB_OLLAMA_VERSION=latest."
             message = f"Ollama could not {task}: {one_line(error.error, 300).rstrip('.')}. {advice}"
             raise AgentError(message.strip()) from None

@@ -1,5 +1,6 @@
 """cloudflared: finding it, starting it, and knowing when its address really answers."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -131,6 +132,8 @@ class Tunnel:
             variables = {"TUNNEL_TOKEN": token.get_secret_value(), "AGENTNB_TUNNEL_TOKEN": ""}
             self._daemon.ensure([*command, "run"], variables)
         else:
+            # The ingress rules of a user's config.yml would win over --url, and be published.
+            command += ["--config", os.devnull]
             self._daemon.ensure([*command, "--url", f"http://127.0.0.1:{self._port}"])
 
     def _wait_for_edge(self, ask: Callable[[], _Answer], halt: Halt) -> _Answer:

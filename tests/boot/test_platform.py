@@ -86,6 +86,12 @@ def test_a_secret_without_access_is_named_and_the_environment_wins(become, monke
     assert (os.environ["HF_TOKEN"], os.environ["AGENTNB_KEY"]) == ("given", "stored")
 
 
+def test_an_http_error_for_one_kaggle_secret_does_not_hide_the_next(become):
+    become(kaggle, secrets={"GROQ_API_KEY": DENIED, "HF_TOKEN": "stored"})
+    export_secrets(detect())
+    assert os.environ["HF_TOKEN"] == "stored"
+
+
 def test_a_store_that_is_out_of_reach_is_asked_once(become):
     become(colab, secrets=None)
     assert export_secrets(detect()) == []

@@ -39,11 +39,12 @@ class FakeCloudflared:
         self.path = f"{self.folder}{os.pathsep}{os.environ['PATH']}"
         self.behave(**behaviour)
 
-    def behave(self, *, silence=125, fail=None, connected=True, unrouted=0, named=None):
+    def behave(self, *, silence=125, fail=None, connected=True, unrouted=0, named=None, rule=None):
         """`fail` is a key of FAILURES. For its first `unrouted` seconds the address answers 530.
-        `named` is the dashboard's side of a named tunnel: {"token", "port", "origin"}."""
+        `named` is the dashboard's side of a named tunnel: {"token", "port", "origin"}.
+        `rule` is the port in an ingress rule of the default config.yml, which wins over --url."""
         draft = self.folder / "draft"
-        behaviour = {"silence": silence, "fail": fail, "connected": connected}
+        behaviour = {"silence": silence, "fail": fail, "connected": connected, "rule": rule}
         draft.write_text(json.dumps({**behaviour, "unrouted": unrouted, "named": named}))
         draft.replace(self.folder / "behaviour.json")
 
@@ -109,6 +110,8 @@ class Edge:
         if self.behaviour["fail"]:
             sys.exit(FAILURES[self.behaviour["fail"]])
         self.origin = named["origin"] if named else int(options.url.rpartition(":")[2])
+        if self.behaviour["rule"] and not (named or options.config):
+            self.origin = self.behaviour["rule"]
         port = named["port"] if named else 0
         public = await asyncio.start_server(connection(self.relay), "127.0.0.1", port)
         self.hostname = "" if named else f"127.0.0.1:{public.sockets[0].getsockname()[1]}"
@@ -169,7 +172,7 @@ def main(folder, *argv):
     parser.add_argument("--version", action="version", version="cloudflared version 2026.8.2")
     parser.add_argument("tunnel", choices=["tunnel"])
     parser.add_argument("--no-autoupdate", action="store_true")
-    for name in ("--protocol", "--grace-period", "--metrics", "--url"):
+    for name in ("--protocol", "--grace-period", "--metrics", "--url", "--config"):
         parser.add_argument(name)
     named = argv[-1] == "run"
     options = parser.parse_args(argv[:-1] if named else argv, argparse.Namespace(run=named))

@@ -6,7 +6,7 @@ Each function writes what it needs into `folder` and returns the environment var
 import os
 
 T4 = "Tesla T4, 15360"
-DENIED = "<access is off>"  # As a secret's value on Colab.
+DENIED = "<access is off>"  # As a secret's value. Kaggle then answers with an HTTP error.
 
 _USERDATA = """
 class SecretNotFoundError(Exception): pass
@@ -28,6 +28,8 @@ def get(key):
 """
 
 _KAGGLE_SECRETS = """
+from urllib.error import HTTPError
+
 class BackendError(Exception): pass
 
 class UserSecretsClient:
@@ -37,6 +39,9 @@ class UserSecretsClient:
             raise ConnectionError("Connection error trying to communicate with service.")
         if label not in secrets:
             raise BackendError(f"No user secrets exist for kernel id 1 and label {{label}}.")
+        if secrets[label] == {denied!r}:
+            refusal = HTTPError("", 400, "Bad Request", None, None)
+            raise ConnectionError("Connection error trying to communicate.") from refusal
         return secrets[label]
 """
 
@@ -67,5 +72,7 @@ def colab(folder, gpus=(T4,), secrets=()):
 def kaggle(folder, gpus=(T4, T4), secrets=(), run_type="Interactive"):
     """Its image is built on Colab's, whose secrets never answer there."""
     variables = colab(folder, gpus, secrets=None)
-    (folder / "modules" / "kaggle_secrets.py").write_text(_KAGGLE_SECRETS.format(secrets=secrets))
+    (folder / "modules" / "kaggle_secrets.py").write_text(
+        _KAGGLE_SECRETS.format(secrets=secrets, denied=DENIED)
+    )
     return {**variables, "KAGGLE_KERNEL_RUN_TYPE": run_type}

@@ -61,6 +61,13 @@ def test_the_link_is_shown_only_once_it_answers(share, cloudflared):
     assert connect(share().link).model == "fake:9b"
 
 
+def test_a_quick_tunnel_does_not_publish_what_the_users_own_config_names(share, cloudflared):
+    with FakeOllama(model="private") as other:
+        cloudflared.behave(rule=other.port)
+        assert connect(share().link).model == "fake:9b"
+    assert not other.seen
+
+
 def test_a_new_name_is_https_and_is_not_looked_up_too_early(cloudflared, monkeypatch):
     happened = []
     monkeypatch.setattr(tunnel.Tunnel, "_hostname", lambda _: "four-words.example")

@@ -28,7 +28,7 @@ class DriveStore(FolderStore):
             from google.colab import drive
 
             drive.mount(str(MOUNT))
-        except (ImportError, NotImplementedError):
+        except (ImportError, NotImplementedError, KeyError):  # The last: Colab's image, elsewhere.
             self._trouble = "Only Colab can mount it. Use a folder or kaggle:OWNER/NAME here."
         except AttributeError:
             self._trouble = 'Only a notebook cell can mount it. Run Agent(store="drive") in one.'

@@ -108,13 +108,15 @@ class KaggleStore:
             "DISABLE_KAGGLE_CACHE": "1",
             "DISABLE_COLAB_CACHE": "1",
         }
-        # By path: `-m` would let a file in the workspace stand in for a library.
+        # By path and from its own folder: `-m`, or the empty entry in Kaggle's PYTHONPATH, would
+        # let a file in the workspace stand in for a library.
         script = Path(__file__).with_name("kaggle_call.py")
         try:
             ended = subprocess.run(
                 [sys.executable, str(script), *words],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
+                cwd=script.parent,
                 env=environment,
                 timeout=_CALL_SECONDS,
                 start_new_session=True,
