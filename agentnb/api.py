@@ -157,7 +157,7 @@ def _view(
     if sys.stdout.isatty():
         from agentnb.ui.terminal import TerminalView
 
-        return TerminalView()
+        return TerminalView(earlier=earlier)
     return nullcontext()
 
 

@@ -147,6 +147,7 @@ class Request(BaseEvent):
     added: tuple[Message, ...]
     tools: tuple[str, ...] = ()
     temperature: float | None = None
+    sample: bool = False  # One of many quick tries at a piece of code.
 
 
 class Usage(Record):

@@ -22,6 +22,7 @@ from agentnb.errors import AgentError
 from agentnb.host.install import Unreachable
 from agentnb.host.progress import Bar
 from agentnb.host.server import Server
+from agentnb.host.tokenizer import splits_like_gpt2, write_mended
 from agentnb.settings import folder, ollama_name
 from agentnb.text import one_line
 
@@ -66,18 +67,24 @@ class HubModel:
         if not all((self._folder / path).exists() for path in self._files):
             self.fetch_ahead(bar)
         bar.label, bar.total = f"Importing {self._name}", 0
-        chatml = self._needs_template()
-        with server.explaining(f"import {self._name}", "Try a repository of GGUF files."):
+        name, chatml = ollama_name(self._name), self._needs_template()
+
+        def create(paths: list[Path], quantize: str | None = None) -> None:
             server.client.create(
-                ollama_name(self._name),
-                files={
-                    Path(path).name: server.client.create_blob(self._folder / path)
-                    for path in self._files
-                },
-                quantize=None if self._gguf else self._quantization or "q4_K_M",
+                name,
+                files={path.name: server.client.create_blob(path) for path in paths},
+                quantize=quantize,
                 template=CHATML if chatml else None,
                 parameters={"stop": ["<|im_start|>", "<|im_end|>"]} if chatml else None,
             )
+
+        with server.explaining(f"import {self._name}", "Try a repository of GGUF files."):
+            quantize = None if self._gguf else self._quantization or "q4_K_M"
+            create([self._folder / path for path in self._files], quantize)
+            if splits_like_gpt2(self._folder / "tokenizer.json"):
+                mended = self._folder / "mended.gguf"
+                if write_mended(server.client.show(name).modelfile or "", mended):
+                    create([mended])
         shutil.rmtree(self._folder)
 
     def _choose_files(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from agentnb import events as e
 from agentnb.errors import AgentError
 from agentnb.loop import compaction
 from agentnb.loop.fences import edits_in
-from agentnb.loop.focus import Focus, Shot
+from agentnb.loop.focus.shots import Focus, Shot
 from agentnb.loop.injection import fenced, workspace_context
 from agentnb.loop.parts import Events, Parts
 from agentnb.loop.prompt import conversation, size, system_message
@@ -106,14 +106,14 @@ class Asker:
             added=prompt.messages[kept:],
             tools=tuple(tool.name for tool in prompt.tools),
             temperature=prompt.temperature,
+            sample=prompt.messages[-1].role == "assistant",
         )
 
     def _exchange(self, prompt: Prompt, shot: Shot | None) -> Events:
         started, complaint = time.monotonic(), ""
-        if shot:
-            yield e.Delta(text=shot.opening)
+        stream = self._parts.model.stream(prompt, self._parts.halt)
         try:
-            reply = yield from self._parts.model.stream(prompt, self._parts.halt)
+            reply = yield from shot.read(stream) if shot else stream
         except Slip as slip:
             reply = Completion(slip.text)
             complaint = f"Your call could not be read ({one_line(str(slip), 200)}). Try again."
@@ -121,9 +121,7 @@ class Asker:
         self.focused = bool(shot) and not _ignores_opening(reply, self._parts.toolbox.specs())
         if shot and self.focused:
             calls = self._calls(self._focus.edits(shot, reply), "fence")
-            reply = replace(
-                reply, text=f"{shot.opening}{reply.text.partition('```')[0].rstrip()}\n```"
-            )
+            reply = replace(reply, text=shot.written(reply))
         else:
             calls = [] if reply.cut_off else self._calls_in(reply)
         yield e.Reply(

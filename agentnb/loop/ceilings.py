@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from agentnb import events as e
 from agentnb.events import Ceiling, Limits
 
+SAMPLE_WEIGHT = 0.375  # As a stall. Most samples fail, and the next is as likely to work.
 # What differs between two runs of the same failing code: durations, addresses, line numbers.
 _NOISE = re.compile(
     r"\d+\.\d+ ?(?:m?s|seconds)\b|\b\d+ ?ms\b|0x[0-9a-f]{6,}|(?<=\w:)\d+(?=:)|, line \d+|pytest-\d+"
@@ -19,6 +20,7 @@ def gist(output: str) -> str:
 @dataclass
 class _Step:
     number: int
+    weight: float
     calls: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
     worked: bool = False
@@ -59,7 +61,7 @@ class Ceilings:
         match event:
             case e.Request() if not self._step or self._step.number != event.step:
                 self.settle()
-                self._step = _Step(event.step)
+                self._step = _Step(event.step, SAMPLE_WEIGHT if event.sample else 1)
                 self.steps += 1
             case e.Reply(usage=usage):
                 self.tokens += usage.tokens_in + usage.tokens_out
@@ -109,7 +111,7 @@ class Ceilings:
             # Reading is how a question gets answered; under a check it can't go on for ever.
             self._stalled += 0.5 if self._goal.check else 0
         else:
-            self._stalled += 1
+            self._stalled += step.weight
             self._idle += 1
 
     def _rewrites_own_lines(self, diff: str) -> bool:

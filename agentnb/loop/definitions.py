@@ -1,12 +1,18 @@
 """Python source as named definitions, so that one can be replaced and the rest left alone."""
 
 import ast
+import re
 import textwrap
 import warnings
 from dataclasses import dataclass
 
 Node = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Change = tuple[slice, str]  # Lines of the file, and what takes their place.
+_PROSE_CELL = re.compile(
+    r"^# %% cell \d+ \((?:markdown\)|raw\)|code\)\n%%(?!time|capture)).*?(?=^# %% cell |\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_MAGIC = re.compile(r"^([ \t]*)(?:%%?\w|!(?!=)).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,10 @@ class Definition:
 
 
 def parse(source: str) -> ast.Module | None:
+    """A notebook's cells parse as their Python, on the same lines."""
+    if source.startswith("# %% cell"):
+        source = _PROSE_CELL.sub(lambda cell: "\n" * cell[0].count("\n"), source)
+        source = _MAGIC.sub(lambda magic: f"{magic[1]}pass" if magic[1] else "", source)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Somebody else's invalid escape is no news to the user.
         try:
@@ -67,10 +77,10 @@ def splice(source: str, block: str) -> str | None:
         elif (home := homes[0]).name == wanted.name:
             # A block that leaves the decorators out does not mean to remove them.
             first = home.lines.start if wanted.node.decorator_list else home.node.lineno - 1
-            margin = _margin(lines[home.node.lineno - 1])
+            margin = margin_of(lines[home.node.lineno - 1])
             changes.append((slice(first, home.lines.stop), _moved(text, margin)))
         else:  # A new method, after its class's last line.
-            margin = _margin(lines[home.node.body[-1].lineno - 1])
+            margin = margin_of(lines[home.node.body[-1].lineno - 1])
             changes.append((slice(home.lines.stop, home.lines.stop), f"\n{_moved(text, margin)}"))
     if additions:
         changes.append(_insertion("\n\n".join(additions), old, changes, len(lines)))
@@ -149,12 +159,12 @@ def _bound_name(node: ast.stmt) -> str | None:
     return None
 
 
-def _margin(line: str) -> str:
+def margin_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
 def _moved(text: str, margin: str) -> str:
-    was = _margin(text)
+    was = margin_of(text)
     if was == margin:
         return text
     lines = split_lines(text)

@@ -8,6 +8,7 @@ from agentnb import events as e
 from agentnb.loop.ceilings import Ceilings
 
 GIVE_UP = "give_up"
+_FAILED_AT = re.compile(r'(?:(?:test|check)[^\s"]*\.py(?::|", line )|Cell In ?\[)(\d{1,9})')
 
 
 @dataclass
@@ -185,7 +186,7 @@ def score(check: e.Check) -> int:
 
 def rank(check: e.Check) -> tuple[int, int]:
     """Among attempts that score alike, the one whose first failure came furthest down its test."""
-    place = re.search(r'(?:test|check)[^\s"]*\.py(?::|", line )(\d{1,9})', check.failure)
+    place = _FAILED_AT.search(check.failure)
     return score(check), int(place[1]) if place else 0
 
 

@@ -167,6 +167,9 @@ class Ollama:
             "num_predict": prompt.reply_tokens,
             "temperature": prompt.temperature,
         }
+        if prompt.messages[-1].role == "assistant":
+            # It goes on with code, which has to repeat its names and its indentation.
+            options["repeat_penalty"] = 1.0
         if prompt.stop:  # They would replace the model's own, which end its turn.
             options["stop"] = [*prompt.stop, *self._shown.stops]
         body = {

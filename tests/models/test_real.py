@@ -38,6 +38,14 @@ def test_ollama_continues_a_reply_up_to_a_stop(connect):
     assert (done.text.strip(), done.cut_off) == ("7", False)
 
 
+def test_an_imported_model_keeps_an_operator_with_its_space(connect):
+    def tokens(text):
+        sent = prompt(messages=(Message(role="user", content=text),), reply_tokens=1)
+        return ask(connect(), sent).usage.tokens_in
+
+    assert tokens("a * b + c") - tokens("a") == 4  # As Hugging Face's own tokenizer counts them.
+
+
 def test_ollama_never_truncates_in_silence(connect):
     long = Message(role="assistant", content="apple pear " * connect().profile().context_tokens)
     for messages in ((*HISTORY[:2], long), (*HISTORY[:2], long, HISTORY[1])):

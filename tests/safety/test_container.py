@@ -92,4 +92,5 @@ def test_the_example_dotenv_loads_as_it_is_and_with_every_line_switched_on(scene
     assert Settings.load(workspace=scene.workspace).mode == "ask"
     scene.put(".env", example.replace("\n# ", "\n"))
     settings = Settings.load(workspace=scene.workspace)
-    assert (settings.provider, settings.allow) == (("ollama", "groq"), ("make", "npm install"))
+    assert (settings.provider, settings.allow) == (("ollama", "groq"), ())
+    assert len(settings.warnings) == 1  # A .env can't widen what runs without asking.

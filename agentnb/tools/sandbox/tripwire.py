@@ -1,6 +1,6 @@
 """Putting back the files that no command may change, where the sandbox could not prevent it.
 
-`.env` sets agentnb's own mode and allowlist, and git runs what its hooks and config say. No sandbox
+`.env` says where agentnb sends its prompts, and git runs what its hooks and config say. No sandbox
 can stop a new file from being made, and Landlock can't make part of a writable folder read-only.
 """
 

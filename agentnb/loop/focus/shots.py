@@ -1,0 +1,109 @@
+"""Each request is a fresh sample. The loop keeps one that does better, and goes back otherwise."""
+
+import ast
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+
+from agentnb.events import Call, Delta, Event, Message
+from agentnb.loop.definitions import parse
+from agentnb.loop.fences import as_call
+from agentnb.loop.focus.modules import Scene
+from agentnb.loop.focus.places import is_stub, ranked
+from agentnb.loop.focus.questions import Question, questions
+from agentnb.loop.parts import Parts
+from agentnb.models.protocol import Completion, Profile, Prompt, Stream
+from agentnb.text import clip
+
+SYSTEM = Message(role="system", content="You are an expert Python programmer.")
+TEMPERATURES = (0.3, 0.7, 0.8, 0.9, 1.0)  # Rising each time that a question is asked again.
+# After a helper that it had to define, a small model goes on to examples and explanations.
+STOP = ("```", "\nprint(", "\nassert", "\nif __name__", "\ndef test")
+
+
+@dataclass(frozen=True)
+class Shot:
+    question: Question
+    prompt: Prompt
+
+    def read(self, stream: Stream) -> Generator[Event, None, Completion]:
+        """Ends the stream once the edit is whole: writing is where a small model's time goes."""
+        text = ""
+        yield Delta(text=self.prompt.messages[-1].content)
+        with closing(stream):
+            while True:
+                try:
+                    yield (event := next(stream))
+                except StopIteration as end:
+                    reply: Completion = end.value
+                    return reply
+                if isinstance(event, Delta) and not event.thinking:
+                    at_line_start = "\n" in text[-12:] + event.text
+                    text += event.text
+                    if at_line_start and self.question.gap.filled(text, ended=False):
+                        return Completion(text)
+
+    def written(self, reply: Completion) -> str:
+        """The reply as one block of code, opening included."""
+        return f"{self.prompt.messages[-1].content}{reply.text.partition('```')[0].rstrip()}\n```"
+
+
+class Focus:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._seen: set[tuple[str, str]] = set()
+        self._unwritten: set[tuple[str, str]] = set()
+        self._plan: tuple[str, list[Question]] = ("", [])
+
+    def next_shot(self, profile: Profile) -> Shot | None:
+        """None if there is no failing Python code to point at."""
+        if not (profile.can_continue and (plan := self._questions())):
+            return None
+        rounds, turn = divmod(self._parts.history.tries, len(plan))
+        question = plan[turn]
+        asked = rounds * plan.count(question) + plan[:turn].count(question)
+        mask = self._parts.secrets.mask
+        messages = (
+            SYSTEM,
+            Message(role="user", content=mask(question.text)),
+            Message(role="assistant", content=mask(question.opening)),
+        )
+        temperature = TEMPERATURES[min(question.coldest + asked, len(TEMPERATURES) - 1)]
+        limit = min(question.tokens, profile.reply_tokens)
+        stop = STOP if question.gap.end is not None else ("```", "\n\n")
+        return Shot(question, Prompt(messages, (), temperature, limit, stop))
+
+    def edits(self, shot: Shot, reply: Completion) -> list[Call]:
+        """Nothing for a sample that is broken, unchanged or known: no check is needed for those."""
+        gap = shot.question.gap
+        module = gap.module
+        self._seen.add((module.path, _meaning(module.source)))
+        source = gap.filled(reply.text, ended=False) or gap.filled(
+            reply.text, ended=not reply.cut_off
+        )
+        if source is None or (key := (module.path, _meaning(source))) in self._seen:
+            return []
+        self._seen.add(key)
+        return [as_call(module.path, module.source, source)]
+
+    def _questions(self) -> list[Question]:
+        parts, history = self._parts, self._parts.history
+        check = history.check
+        if parts.settings.mode == "read-only" or not check or check.passed or check.role != "goal":
+            return []
+        request = clip("\n".join([history.started.prompt, *history.steering]), 800)
+        if self._plan[0] != f"{check.commit}{request}":
+            scene = Scene(parts.workspace, request, check.command, check.failure)
+            self._unwritten |= {
+                (m.path, d.name) for m in scene.modules for d in m.functions if is_stub(d)
+            }
+            failure = check.failure + (f"\nProblem: {check.objection}" if check.objection else "")
+            plan = questions(scene, ranked(scene, self._unwritten), failure)
+            self._plan = (f"{check.commit}{request}", plan)
+        return self._plan[1]
+
+
+def _meaning(source: str) -> str:
+    """The same for two files that differ only in comments and layout."""
+    tree = parse(source)
+    return ast.dump(tree) if tree else source

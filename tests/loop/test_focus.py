@@ -1,0 +1,202 @@
+"""A model too small for tools: where it is pointed, and what becomes of its answer."""
+
+import ast
+import itertools
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import agentnb
+from agentnb.loop.focus.modules import Scene
+from agentnb.loop.focus.places import Line
+from agentnb.loop.focus.questions import questions
+from agentnb.models.protocol import Completion
+from agentnb.tools.workspace import Workspace
+from tests.loop.support import SHAPES, TINY, UNITTEST, lay_out, of_type, scripted, text_of
+
+CHECK = "python check.py"
+STUB = 'def area(width, height):\n    """In square metres."""\n    raise NotImplementedError\n'
+WRITTEN = STUB.replace("raise NotImplementedError", "return width * height")
+STEPS = """\
+def steps(n):
+    count = 0
+    while n > 2:
+        n = n // 2
+        count += 1
+    return count
+"""
+
+
+def when(opening_has, answer):
+    """A model that knows the answer only if it is pointed at the right place."""
+    return lambda prompt: answer if opening_has in prompt.messages[-1].content[-120:] else "?"
+
+
+def run(workspace, files, replies, check=CHECK, **terms):
+    lay_out(workspace, files)
+    agent, model = scripted(workspace, replies, profile=TINY, sandbox="none")
+    return agent.run("Make it work.", check=check, **terms), model
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        " return width * height",
+        "return width * height\n",
+        "    return width * height\n```\nThis multiplies.",
+        " return width * height\n\n\ndef unwanted():\n    pass\n",
+        " return width * height\n\n# Example\nx = area(1, 2)\n",
+    ],
+)
+def test_a_stub_gets_its_body_and_nothing_else(workspace, answer):
+    result, model = run(workspace, SHAPES | {"shapes.py": STUB}, [answer], UNITTEST)
+    assert result.outcome == "verified"
+    assert (workspace / "shapes.py").read_text() == WRITTEN
+    assert text_of(model.prompts[0]).count("In square metres") == 1
+    assert "NotImplemented" not in text_of(model.prompts[0])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"\ufeff{text}",
+        lambda text: text.replace("    ", "\t"),
+        lambda text: text.replace("    ", "  "),
+        lambda text: text.replace("square", "quadrádos"),
+    ],
+)
+def test_a_file_stays_as_it_was_saved(workspace, saved):
+    run(workspace, SHAPES | {"shapes.py": saved(STUB)}, [" return width * height"], UNITTEST)
+    assert (workspace / "shapes.py").read_bytes() == saved(WRITTEN).encode()
+
+
+def test_a_stub_on_one_line(workspace):
+    files = SHAPES | {"shapes.py": "def area(width, height): ...\n"}
+    result, _ = run(workspace, files, [" return width * height"], UNITTEST)
+    assert result.outcome == "verified"
+
+
+def test_a_forgotten_import_and_a_helper_come_along(workspace):
+    answer = " return times([width, height])\n\ndef times(all):\n    return math.prod(all)\n"
+    result, _ = run(workspace, SHAPES | {"shapes.py": STUB}, [answer], UNITTEST)
+    assert result.outcome == "verified"
+
+
+def test_the_stream_is_left_once_the_edit_is_whole(workspace):
+    answer = " return width * height\n\ndef more():\n" + "    pass\n" * 50
+    result, _ = run(workspace, SHAPES | {"shapes.py": STUB}, [answer], UNITTEST)
+    assert "pass" not in of_type(result, "reply")[0].text
+
+
+def test_only_new_valid_code_is_checked(workspace):
+    samples = [
+        " return width + height",  # Unchanged.
+        " return (width",
+        Completion(" return width * height", cut_off=True),
+        " return width - height",
+        " return width-height  # Known.",
+    ]
+    result, _ = run(workspace, SHAPES, samples, UNITTEST, max_steps=len(samples))
+    assert [check.step for check in of_type(result, "check")] == [0, 4]
+    assert (workspace / "shapes.py").read_text() == SHAPES["shapes.py"]
+
+
+def test_a_better_sample_is_kept_and_the_rest_goes_on_from_it(workspace):
+    files = {
+        "two.py": "def one():\n    return 0\n\n\ndef two():\n    return 0 + 0\n",
+        "check.py": "from two import *\nassert one() == 1\nassert two() == 2\n",
+    }
+
+    def model(prompt):
+        return " return 1" if "def one" in prompt.messages[-1].content else " return 2"
+
+    result, _ = run(workspace, files, model)
+    assert result.outcome == "verified"
+
+
+def test_samples_get_more_room_than_steps_before_they_are_a_stall(workspace):
+    result, model = run(workspace, SHAPES, itertools.repeat("?"), UNITTEST)
+    assert (result.outcome, result.events[-1].ceiling) == ("stopped", "no progress")
+    assert len(model.prompts) == 32
+    assert model.prompts[0].temperature < model.prompts[-1].temperature
+
+
+def test_the_questions_about_one_failure_share_their_text(workspace):
+    files = {"steps.py": STEPS, "check.py": "from steps import steps\nassert steps(8) == 3\n"}
+    _, model = run(workspace, files, itertools.repeat("?"), max_steps=8)
+    assert len({prompt.messages[:-1] for prompt in model.prompts}) == 1
+    assert len({prompt.messages[-1] for prompt in model.prompts}) > 4
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        " while n > 1:\n        n = n // 2\n        count += 99\n",
+        " while n > 1:\n        # Wrong: n = n // 2\n        # Fixed:\n        n = n // 2\n",
+    ],
+)
+def test_an_answer_that_comes_back_to_the_old_code_ends_there(workspace, answer):
+    files = {"steps.py": STEPS, "check.py": "from steps import steps\nassert steps(8) == 3\n"}
+    run(workspace, files, when("Wrong: while", answer))
+    assert (workspace / "steps.py").read_text() == STEPS.replace("> 2", "> 1")
+
+
+@pytest.mark.parametrize(
+    ("files", "opening_has", "answer"),
+    [
+        ({"a.py": "import b\ndef f():\n    return b.g()\n", "b.py": "def g():\n    return 1\n"},
+         "Wrong: return 1", " return 2"),
+        ({"a.py": "RATE = 1\ndef f():\n    return RATE\n"}, "Wrong: RATE", "RATE = 2"),
+        ({"a.py": "def f()\n    return 2\n"}, "Wrong: def f()", "def f():\n  junk"),
+        ({"a.py": "from old import g\nf = g\n", "new.py": "def g():\n    return 2\n"},
+         "Wrong: from old", "from new import g\n"),
+        ({"a.py": '"""Doc."""\ndef f():\n    return math.isqrt(4)\n'}, "\nimport", " math\n"),
+        ({"a.py": "def g():\n    return 2\n"}, "def f(", "):\n    return g()\n"),
+        ({"a.py": "class A:\n    n = 2\ndef f():\n    return A().get()\n"},
+         "def get(self", "):\n        return self.n\n"),
+    ],
+    ids=["callee", "constant", "syntax", "module", "import", "function", "method"],
+)  # fmt: skip
+def test_each_kind_of_fault_is_pointed_at(workspace, files, opening_has, answer):
+    check = {"check.py": "from a import f\nassert f() == 2\n"}
+    result, _ = run(workspace, files | check, when(opening_has, answer), max_steps=8)
+    assert result.outcome == "verified"
+
+
+def test_a_script_that_the_check_runs_is_shown_with_its_data(workspace):
+    files = {
+        "main.py": "rows = open('n.csv').readlines()\nprint(len(rows))\n",
+        "n.csv": "name\nAna\nBo\n",
+        "check.py": "import subprocess as s\nassert int(s.getoutput('python main.py')) == 2\n",
+    }
+    result, model = run(workspace, files, when("Wrong: print", "print(len(rows) - 1)"))
+    assert result.outcome == "verified"
+    assert "name\nAna" in text_of(model.prompts[0])
+
+
+@pytest.mark.slow
+def test_a_notebook_with_prose_and_magics_is_mended_at_its_failing_line(workspace):
+    v4 = nbformat.v4
+    cells = [v4.new_markdown_cell("It's a lab."), v4.new_code_cell("%time total = 3")]
+    cells += [v4.new_code_cell("half = totl / 2\nassert half")]
+    files = {"lab.ipynb": nbformat.writes(v4.new_notebook(cells=cells))}
+    result, _ = run(workspace, files, when("Wrong: half", "half = total / 2"), "lab.ipynb")
+    assert result.outcome == "verified"
+    saved = [cell.source for cell in nbformat.read(workspace / "lab.ipynb", 4).cells]
+    assert saved == ["It's a lab.", "%time total = 3", "half = total / 2\nassert half"]
+
+
+def test_any_line_of_real_code_can_be_asked_about_and_given_back(workspace):
+    shutil.copy(Path(agentnb.__file__).with_name("secrets.py"), workspace / "real.py")
+    scene = Scene(Workspace(workspace), "fix real.py", "", "")
+    (module,) = scene.modules
+    inside = [node for d in module.functions for top in d.node.body for node in ast.walk(top)]
+    numbers = {node.lineno - 1 for node in inside if isinstance(node, ast.stmt)}
+    assert len(numbers) > 20
+    for number in numbers:
+        question = questions(scene, [Line(module, number)], "")[0]
+        assert len(question.text) < 3000
+        assert question.gap.filled("".join(module.lines[number:]), ended=True) == module.source
