@@ -14,7 +14,7 @@ from agentnb.loop.focus.places import Line
 from agentnb.loop.focus.questions import questions
 from agentnb.models.protocol import Completion
 from agentnb.tools.workspace import Workspace
-from tests.loop.support import SHAPES, TINY, UNITTEST, lay_out, of_type, scripted, text_of
+from tests.loop.support import PYTEST, SHAPES, TINY, UNITTEST, lay_out, of_type, scripted, text_of
 
 CHECK = "python check.py"
 STUB = 'def area(width, height):\n    """In square metres."""\n    raise NotImplementedError\n'
@@ -71,6 +71,19 @@ def test_a_stub_gets_its_body_and_nothing_else(workspace, answer):
 def test_a_file_stays_as_it_was_saved(workspace, saved):
     run(workspace, SHAPES | {"shapes.py": saved(STUB)}, [" return width * height"], UNITTEST)
     assert (workspace / "shapes.py").read_bytes() == saved(WRITTEN).encode()
+
+
+def test_a_stub_is_asked_for_in_the_same_words_with_its_tests(workspace):
+    tests = "from shapes import area\ndef test_a():\n    assert area(2, 2) == 4\n"
+    files = {
+        "shapes.py": STUB,
+        "test_shapes.py": f"{tests}def test_b():\n    assert area(2, 3) == 6\n",
+    }
+    result, model = run(workspace, files, [" return 4", " return 5", " width * height"], PYTEST)
+    assert result.outcome == "verified"
+    assert (workspace / "shapes.py").read_text() == WRITTEN
+    (text,) = {prompt.messages[1].content for prompt in model.prompts}
+    assert "assert area(2, 3) == 6" in text
 
 
 def test_a_stub_on_one_line(workspace):

@@ -5,12 +5,15 @@ import builtins
 import re
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 
-from agentnb.loop.definitions import definitions, parse, splice, split_lines
+from agentnb.loop.definitions import definitions, ended_like, parse, splice, split_lines
 from agentnb.loop.focus.modules import Module
+from agentnb.tools.document import printable, with_lf
 
 # The comments that point the model at a line. It imitates them, and they don't belong in the file.
 WRONG, FIXED, TO_DO = CUES = ("# Wrong:", "# Fixed:", "# To do:")
+MAX_ANSWER = 4000  # Characters. Each line may cost a parse, and a server may ignore the cap.
 REJOIN_WITHIN = 6  # Old lines after the gap, at which an answer may fall back into the old code.
 
 
@@ -28,6 +31,12 @@ class Gap:
 
     def filled(self, answer: str, *, ended: bool) -> str | None:
         """The file with the answer in it. None if that is not whole yet, or not valid Python."""
+        if len(answer) > MAX_ANSWER:
+            answer, ended = answer[:MAX_ANSWER], False
+        source = self._filled(printable(with_lf(answer)), ended=ended)
+        return source and ended_like(self.module.source, source)
+
+    def _filled(self, answer: str, *, ended: bool) -> str | None:
         code, fence, _ = answer.partition("```")
         ended |= bool(fence)
         new = (self.lead + (code if self.lead.strip() else code.lstrip())).split("\n")
@@ -54,7 +63,7 @@ class Gap:
 
     def _closed(self, new: list[str]) -> str | None:
         source = self._replaced(new, self.lines.stop if self.end is None else self.end)
-        return source if "".join(new).strip() and parse(source) else None
+        return source if "".join(new).strip() and self._parses(source) else None
 
     def _rejoined(self, new: list[str], line: str) -> str | None:
         """Once the answer repeats a line that follows the gap, the old code goes on from there."""
@@ -63,7 +72,7 @@ class Gap:
         for number in range(first, last):
             if line.strip() and line.rstrip() == self.module.lines[number].rstrip():
                 source = self._replaced(new, number, spaced=True)
-                return source if parse(source) else None
+                return source if self._parses(source) else None
         return None
 
     def _replaced(self, new: list[str], stop: int, *, spaced: bool = False) -> str:
@@ -73,16 +82,32 @@ class Gap:
 
     def _completed(self, source: str, rest: str, *, ended: bool) -> str | None:
         """With the imports that the answer forgot, and the helpers that it went on to define."""
-        if self._made_up(source) - sys.stdlib_module_names:
+        if (made_up := self._made_up(source)) - sys.stdlib_module_names:
             if not ended:
                 return None
-            source = splice(source, _new_functions(rest, _bound(source))) or source
-        modules = sorted(self._made_up(source) & sys.stdlib_module_names)
+            source = splice(source, _new_functions(rest, _bound(_nodes(source)))) or source
+            made_up = self._made_up(source)
+        modules = sorted(made_up & sys.stdlib_module_names)
         imports = "".join(f"import {name}\n" for name in modules)
         return splice(source, imports) if imports else source
 
     def _made_up(self, source: str) -> set[str]:
-        return _unbound(source) - _unbound(self.module.source)
+        unbound = self._unbound_in(source) or set()
+        return unbound and unbound - (self._unbound_in(self.module.source) or set())
+
+    def _parses(self, source: str) -> bool:
+        return self._unbound_in(source) is not None
+
+    def _unbound_in(self, source: str) -> set[str] | None:
+        """None if it does not parse. An answer that grows gives the same files again and again."""
+        if (key := hash(source)) not in self._examined:
+            tree = parse(source)
+            self._examined[key] = _unbound(list(ast.walk(tree))) if tree else None
+        return self._examined[key]
+
+    @cached_property
+    def _examined(self) -> dict[int, set[str] | None]:
+        return {}
 
 
 def _new_functions(code: str, known: set[str]) -> str:
@@ -90,10 +115,14 @@ def _new_functions(code: str, known: set[str]) -> str:
     return "".join("".join(lines[d.lines]) for d in found if not d.owner and d.name not in known)
 
 
-def _bound(source: str) -> set[str]:
+def _nodes(source: str) -> list[ast.AST]:
+    return list(ast.walk(parse(source) or ast.Module([], [])))
+
+
+def _bound(nodes: list[ast.AST]) -> set[str]:
     """In any scope: this only has to tell a name that exists from one that was made up."""
     names = set(dir(builtins))
-    for node in ast.walk(parse(source) or ast.Module([], [])):
+    for node in nodes:
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                 names.add(name)
@@ -104,6 +133,5 @@ def _bound(source: str) -> set[str]:
     return names
 
 
-def _unbound(source: str) -> set[str]:
-    nodes = ast.walk(parse(source) or ast.Module([], []))
-    return {node.id for node in nodes if isinstance(node, ast.Name)} - _bound(source)
+def _unbound(nodes: list[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name)} - _bound(nodes)

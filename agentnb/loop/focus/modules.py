@@ -2,14 +2,23 @@
 
 import ast
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
 from agentnb.loop.definitions import Definition, definitions, parse, split_lines
-from agentnb.loop.injection import imported_files, listed_files, named_files, read_if_text
+from agentnb.loop.injection import (
+    imported_files,
+    listed_files,
+    named_files,
+    read_if_text,
+    start_if_text,
+)
 from agentnb.tools.workspace import Workspace
 
 MAX_MODULES = 60
+MAX_SOURCE = 2_000_000  # Characters in all modules together. A tree takes 100 times their size.
+_TEST = re.compile(r"def (test\w+)")
 _FRAME = re.compile(
     r'File "(?P<quoted>[^"\n]+\.py)", line (?P<line>\d{1,9})'
     r'|(?:^|\s)(?P<bare>[^\s:"]{1,300}\.py):(?P<number>\d{1,9})'
@@ -62,7 +71,8 @@ class Module:
         return "".join(self.lines[definition.lines])
 
     def function_at(self, line: int) -> Definition | None:
-        return next((d for d in self.functions if d.lines.start <= line < d.lines.stop), None)
+        at = bisect_right(self.functions, line, key=lambda function: function.lines.start)
+        return next((d for d in self.functions[at - 1 : at] if line < d.lines.stop), None)
 
 
 Frame = tuple[Module, int]  # Lines count from 0.
@@ -73,19 +83,22 @@ class Scene:
 
     def __init__(self, workspace: Workspace, request: str, command: str, output: str) -> None:
         self.request, self.output = request, output
-        self._workspace = workspace
+        self._workspace, self._room = workspace, MAX_SOURCE
         self._files = listed_files(workspace)
         code = [path for path in self._files if path.endswith((".py", ".ipynb"))]
         self.modules: list[Module] = []
         self.imported: set[str] = set()
-        queue = named_files(f"{output}\n{command}\n{request}", code) or code[:MAX_MODULES]
+        self._failed = set(re.findall(r"\btest\w+", output))
+        queue = named_files(f"{output}\n{command}\n{request}", code) + self._tests_among(code)
+        queue = queue or code[:MAX_MODULES]
         for path in queue:  # It grows by what each module imports, and by the scripts a test runs.
             if len(self.modules) < MAX_MODULES and all(m.path != path for m in self.modules):
                 self.modules.append(module := self._load(path))
                 queue += (imports := imported_files(module.source, path, code))
                 queue += [] if module.editable else named_files(module.source, code)
                 self.imported.update(imports)
-        self._unreached = [path for path in code if path not in queue][:MAX_MODULES]
+        reached = set(queue)
+        self._unreached = [path for path in code if path not in reached][:MAX_MODULES]
         self.frames = [frame for found in _FRAME.finditer(output) for frame in self._frame(found)]
 
     @cached_property
@@ -96,17 +109,27 @@ class Scene:
     def failing_tests(self) -> list[str]:
         """Their source."""
         tests = [(m, m.function_at(line)) for m, line in self.frames if not m.editable]
+        tests += [(m, d) for m in self.modules for d in m.functions if d.name in self._failed]
         return list(dict.fromkeys(module.text(test) for module, test in tests if test))
 
     def tables(self) -> dict[str, str]:
         """The first rows of the data that the code reads."""
         tables = [path for path in self._files if path.lower().endswith((".csv", ".tsv"))]
         named = named_files("\n".join([self.request, *(m.source for m in self.modules)]), tables)
-        texts = {path: read_if_text(self._workspace, path) or "" for path in named[:1]}
+        texts = {path: start_if_text(self._workspace, path) for path in named[:1]}
         return {path: "\n".join(text[:300].split("\n")[:3]) for path, text in texts.items()}
 
+    def _tests_among(self, files: list[str]) -> list[str]:
+        """A trimmed failure may name its test and not the test's file."""
+        tests = [path for path in files if "test" in path.rpartition("/")[2]][:MAX_MODULES]
+        sources = {path: read_if_text(self._workspace, path) or "" for path in tests}
+        return [p for p in tests if not self._failed.isdisjoint(_TEST.findall(sources[p]))]
+
     def _load(self, path: str) -> Module:
-        source = read_if_text(self._workspace, path) or ""
+        source = read_if_text(self._workspace, path)
+        if source is None or len(source) > self._room:  # It is not empty: nothing may replace it.
+            return Module(path, "", editable=False)
+        self._room -= len(source)
         return Module(path, source, not self._workspace.is_frozen(path))
 
     def _frame(self, found: re.Match[str]) -> list[Frame]:

@@ -11,6 +11,7 @@ from agentnb.loop.focus.modules import Module, Scene
 from agentnb.loop.injection import imported_files
 
 MAX_LINES = 10
+MAX_MARGIN = 400
 _ABSENT = re.compile(
     r"cannot import name '(?P<imported>\w+)' from '(?P<module>[\w.]+)'"
     r"|module '(?P<holder>[\w.]+)' has no attribute '(?P<attribute>\w+)'"
@@ -81,11 +82,19 @@ def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
 def is_stub(function: Definition) -> bool:
     """Whether there is nothing in the body but a docstring and a placeholder."""
     placeholder = r"pass|\.\.\.|return( None)?|raise NotImplemented.*"
-    return all(re.fullmatch(placeholder, ast.unparse(node)) for node in _statements(function))
+    return all(re.fullmatch(placeholder, _code(node)) for node in _statements(function))
 
 
 def names_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text))
+
+
+def _code(node: ast.AST) -> str:
+    """Of a very long chain or a huge number, which parse and can't be printed, only the names."""
+    try:
+        return ast.unparse(node)
+    except (RecursionError, ValueError):
+        return " ".join(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
 
 def _likeliest(weighed: list[tuple[float, Place]], count: int) -> list[Place]:
@@ -100,7 +109,7 @@ def _statements(function: Definition) -> list[ast.stmt]:
 def _weights(scene: Scene) -> dict[str, float]:
     """Names by how near they stand to the failure: in its lines, its test, a script, a callee."""
     scripts = [node for module in scene.modules for node in module.script]
-    weights = dict.fromkeys(names_in(" ".join(map(ast.unparse, scripts))), 0.7)
+    weights = dict.fromkeys(names_in(" ".join(map(_code, scripts))), 0.7)
     weights |= dict.fromkeys(names_in("".join(scene.failing_tests)), 1.5)
     said = "\n".join(re.findall(r"(?m)^(?:>|E ).*", scene.output)) or scene.output
     weights |= dict.fromkeys(names_in(said), 2)
@@ -131,7 +140,7 @@ def _script_weight(
     scene: Scene, module: Module, node: ast.stmt, weights: dict[str, float]
 ) -> float:
     if isinstance(node, ast.Assign) and module.path in scene.imported:
-        return 0.5 * weights.get(ast.unparse(node.targets[0]), 0)
+        return 0.5 * weights.get(_code(node.targets[0]), 0)
     return (
         0 if module.path in scene.imported and (module, node.lineno - 1) not in scene.frames else 1
     )
@@ -150,7 +159,7 @@ def _lines(
     raised = [line for at, line in _raised_at(scene) if at is module]
     for node in (node for top in body for node in ast.walk(top) if isinstance(node, ast.stmt)):
         number = node.lineno - 1
-        if module.lines[number].encode()[: node.col_offset].strip():
+        if module.lines[number][: min(node.col_offset, MAX_MARGIN)].strip():
             continue  # It follows a colon or a semicolon.
         own = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
         logic = sum(isinstance(one, _LOGIC) for part in own for one in ast.walk(part))

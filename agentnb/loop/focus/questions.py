@@ -8,7 +8,7 @@ on a CPU, reading a prompt that is not in the server's cache costs more than ans
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentnb.loop.definitions import Definition, margin_of, split_lines
 from agentnb.loop.focus.answers import FIXED, TO_DO, WRONG, Gap
@@ -44,7 +44,10 @@ def questions(scene: Scene, places: list[Place], failure: str) -> list[Question]
     for place in places:
         match place:
             case Body():
-                asked += [_write(scene, place)] * 4
+                whole = _write(scene, place)
+                # One line costs a quarter of the tokens, and tends to be another idea.
+                short = replace(whole.gap, lead=f"{whole.gap.lead}return")
+                asked += [whole, replace(whole, gap=short, tokens=80, coldest=1), whole]
             case Missing():
                 asked += [_add(scene, place)] * 3
             case Unimported():
@@ -101,7 +104,9 @@ def _add(scene: Scene, place: Missing) -> Question:
 
 def _import(scene: Scene, place: Unimported) -> Iterator[Question]:
     module, name = place.module, place.name
-    first = next(iter(module.tree.body[bool(ast.get_docstring(module.tree)) :]))
+    first = next(iter(module.tree.body[bool(ast.get_docstring(module.tree)) :]), None)
+    if first is None:  # The name stands in a comment, or in a file that does not parse.
+        return
     last = [n for n in module.tree.body if getattr(n, "module", "") == "__future__"]
     decorators = getattr(first, "decorator_list", [])
     at = (last[-1].end_lineno or 0) if last else min(n.lineno for n in (first, *decorators)) - 1
@@ -249,6 +254,8 @@ def _surroundings(module: Module, function: Definition) -> str:
             kept.append(module.lines[other.node.lineno - 1])
         elif (other.owner, other.name) == (function.owner, "__init__") and other is not function:
             kept.append(module.text(other))
-    while sum(map(len, kept)) > MAX_SHOWN:
-        kept.remove(max(kept, key=len))
+    size = sum(map(len, kept))
+    for longest in sorted(range(len(kept)), key=lambda n: -len(kept[n])):
+        if size > MAX_SHOWN:
+            size, kept[longest] = size - len(kept[longest]), ""
     return "".join(kept) + "\n"

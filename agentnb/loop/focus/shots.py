@@ -1,12 +1,11 @@
 """Each request is a fresh sample. The loop keeps one that does better, and goes back otherwise."""
 
-import ast
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
 from agentnb.events import Call, Delta, Event, Message
-from agentnb.loop.definitions import parse
+from agentnb.loop.definitions import dump, parse
 from agentnb.loop.fences import as_call
 from agentnb.loop.focus.modules import Scene
 from agentnb.loop.focus.places import is_stub, ranked
@@ -16,7 +15,7 @@ from agentnb.models.protocol import Completion, Profile, Prompt, Stream
 from agentnb.text import clip
 
 SYSTEM = Message(role="system", content="You are an expert Python programmer.")
-TEMPERATURES = (0.3, 0.7, 0.8, 0.9, 1.0)  # Rising each time that a question is asked again.
+TEMPERATURES = (0.2, 0.7, 0.8)  # Rising each time that a question is asked again.
 # After a helper that it had to define, a small model goes on to examples and explanations.
 STOP = ("```", "\nprint(", "\nassert", "\nif __name__", "\ndef test")
 
@@ -106,4 +105,4 @@ class Focus:
 def _meaning(source: str) -> str:
     """The same for two files that differ only in comments and layout."""
     tree = parse(source)
-    return ast.dump(tree) if tree else source
+    return (tree and dump(tree)) or source
