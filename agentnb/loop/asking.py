@@ -92,7 +92,10 @@ class Asker:
             sections.append("From memory:\n" + "\n".join(f"- {line}" for line in lines))
         failure = f"{history.check.command}\n{history.check.failure}" if history.check else ""
         room = characters - sum(map(len, sections))
-        sections += workspace_context(parts.workspace, request, failure, room)
+        unread: list[str] = []
+        sections += workspace_context(parts.workspace, request, failure, room, unread.append)
+        if history.attempt.number == 1:
+            yield from (e.Notice(text=text, level="warning") for text in unread)
         yield e.Context(text="\n\n".join(sections))
 
     def _request(self, step: int, profile: Profile, prompt: Prompt) -> e.Request:

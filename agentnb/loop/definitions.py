@@ -40,6 +40,19 @@ def parse(source: str) -> ast.Module | None:
             return None
 
 
+def dump(node: ast.AST) -> str | None:
+    """None for code that parses and can't be printed: a very long chain, or a huge number."""
+    try:
+        return ast.dump(node)
+    except (RecursionError, ValueError):
+        return None
+
+
+def ended_like(old: str, new: str) -> str:
+    """A file that had no final newline does not gain one."""
+    return new.removesuffix("\n") if old and not old.endswith("\n") else new
+
+
 def split_lines(source: str) -> list[str]:
     """As Python numbers them: `splitlines` would also split at a form feed."""
     return [f"{line}\n" for line in source.removesuffix("\n").split("\n")] if source else []
@@ -88,7 +101,7 @@ def splice(source: str, block: str) -> str | None:
     # From the bottom up, so that the line numbers above stay true.
     for place, text in sorted(changes, key=lambda change: (change[0].start, change[0].stop))[::-1]:
         lines[place] = [text]
-    return "".join(lines)
+    return ended_like(source, "".join(lines))
 
 
 def _insertion(text: str, old: ast.Module, changes: list[Change], end: int) -> Change:
@@ -131,7 +144,7 @@ def is_method(definition: Definition) -> bool:
 
 def _preamble(old: ast.Module, new: ast.Module, block: list[str]) -> list[Change]:
     """Imports that the file lacks, and the constants that the block's definitions use."""
-    present = {ast.dump(node) for node in old.body}
+    present = {dump(node) for node in old.body if not isinstance(node, Node)} - {None}
     bound = {_bound_name(node): node for node in old.body}
     own = {d.name for d in definitions(old)}
     used = {n.id for d in definitions(new) for n in ast.walk(d.node) if isinstance(n, ast.Name)}
@@ -141,7 +154,7 @@ def _preamble(old: ast.Module, new: ast.Module, block: list[str]) -> list[Change
     top = [*top, *(n for n in heading if getattr(n, "module", "") == "__future__")][-1:]
     at = (top[0].end_lineno or 0) if top else 0
     changes = []
-    for node in (node for node in new.body if ast.dump(node) not in present):
+    for node in (node for node in new.body if dump(node) not in present):
         text, name = "".join(block[node.lineno - 1 : node.end_lineno]), _bound_name(node)
         if isinstance(node, ast.Import | ast.ImportFrom):
             if own.isdisjoint(alias.asname or alias.name for alias in node.names):

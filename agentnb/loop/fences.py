@@ -5,12 +5,14 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 
 from agentnb.events import Call
 from agentnb.loop.definitions import definitions, is_method, parse, splice
 from agentnb.loop.injection import listed_files, read_if_text
 from agentnb.models.calls import new_call
+from agentnb.tools.document import with_lf
 from agentnb.tools.workspace import Workspace
 
 MAX_BLOCKS = 20
@@ -39,7 +41,7 @@ class Block:
 def edits_in(text: str, workspace: Workspace, *, by_definition: bool) -> list[Call]:
     """The calls that a reply's code stands for. `by_definition` also places blocks with no name."""
     calls, drafts = [], dict[str, str]()
-    for block in list(_blocks(text))[:MAX_BLOCKS]:
+    for block in islice(_blocks(text), MAX_BLOCKS):
         if block.language in ("diff", "patch") and re.search(r"(?m)^\+\+\+ \S", block.code):
             calls.append(new_call("apply_patch", {"patch": block.code}))
         elif path := block.path or (_home(block, workspace) if by_definition else None):
@@ -73,7 +75,7 @@ def _blocks(text: str) -> Iterator[Block]:
         return
     from markdown_it import MarkdownIt
 
-    text = _THOUGHT.sub("", text).replace("\r\n", "\n")
+    text = with_lf(_THOUGHT.sub("", text))
     lines = text.split("\n")
     for token in MarkdownIt("commonmark").disable(["inline", "html_block"]).parse(text):
         if token.type == "fence" and token.map and token.content.strip():

@@ -48,13 +48,22 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def listed_files(workspace: Workspace) -> list[str]:
-    return list(islice(workspace.files(), MAX_FILES))
+    files = list(islice(workspace.files(), MAX_FILES + 1))
+    if len(files) <= MAX_FILES:
+        return files
+    return sorted(islice(workspace.spread((".py", ".ipynb", ".md")), MAX_FILES))
 
 
 def read_if_text(workspace: Workspace, path: str) -> str | None:
     with suppress(ToolError, OSError):
         return workspace.read(path)
     return None
+
+
+def start_if_text(workspace: Workspace, path: str) -> str:
+    with suppress(ToolError, OSError):
+        return workspace.read_start(path)
+    return ""
 
 
 def named_files(text: str, files: list[str]) -> list[str]:
@@ -73,17 +82,27 @@ def named_files(text: str, files: list[str]) -> list[str]:
 
 def imported_files(source: str, importer: str, files: Iterable[str]) -> list[str]:
     """The workspace's own modules that a Python file imports."""
-    wanted: list[str] = []
+    wanted: set[str] = set()
     for package, names in re.findall(r"(?m)^[ \t]*(?:from (\S+) )?import \(?([\w., ]*)", source):
         for module in (f"{package}.{name}" for name in ["", *re.findall(r"[\w.]+", names)]):
             stem = module.strip(".").replace(".", "/")
-            wanted += [f"/{stem}.py", f"/{stem}/__init__.py"] if stem else []
-    endings = tuple(wanted)
-    return [path for path in files if path != importer and f"/{path}".endswith(endings)]
+            wanted.update([f"{stem}.py", f"{stem}/__init__.py"] if stem else [])
+    return [path for path in files if path != importer and not wanted.isdisjoint(_endings(path))]
 
 
-def workspace_context(workspace: Workspace, prompt: str, failure: str, room: int) -> list[str]:
-    """The project's notes, a map, and the files that matter most, in `room` characters."""
+def _endings(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.partition("/")[2]
+
+
+def workspace_context(
+    workspace: Workspace, prompt: str, failure: str, room: int, warn: Callable[[str], object] = str
+) -> list[str]:
+    """The project's notes, a map, and the files that matter most, in `room` characters.
+
+    `warn` is told why code that matters can't be read.
+    """
     files = listed_files(workspace)
     if not files:
         return ["The workspace is empty."]
@@ -93,10 +112,24 @@ def workspace_context(workspace: Workspace, prompt: str, failure: str, room: int
         sections.insert(0, f"Project notes ({notes}):\n{fenced(text)}")
     room -= sum(map(len, sections))
     for path in _wanted_files(workspace, files, prompt, failure):
-        if room > 300 and path != notes and (text := read_if_text(workspace, path) or ""):
-            sections.append(_excerpt(path, text, failure, room))
-            room -= len(sections[-1])
+        if room > 300 and path != notes and (text := _shown(workspace, path, failure, room, warn)):
+            sections.append(text)
+            room -= len(text)
     return sections
+
+
+def _shown(
+    workspace: Workspace, path: str, failure: str, room: int, warn: Callable[[str], object]
+) -> str:
+    """A file that can't be read whole gets the reason, and its start if it is only too large."""
+    try:
+        text = workspace.read(path)
+    except (ToolError, OSError) as error:
+        if path.endswith((".py", ".ipynb")):
+            warn(str(error))
+        start = start_if_text(workspace, path)[: min(room // 2, 600)].rpartition("\n")[0]
+        return f"{error} It begins:\n{fenced(start)}" if start else str(error)
+    return text and _excerpt(path, text, failure, room)
 
 
 def _wanted_files(

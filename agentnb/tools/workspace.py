@@ -3,16 +3,18 @@
 import difflib
 import os
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path, PurePath
+from typing import Any
 
 from agentnb.secrets import is_secret, is_secret_name
 from agentnb.settings import folder
 from agentnb.text import one_line
-from agentnb.tools.document import Document, read_bytes
+from agentnb.tools.document import HEAD_BYTES, Document, read_bytes, text_size
 from agentnb.tools.ignore import Rules, entering, is_ignored
 from agentnb.tools.notebook import MAX_NOTEBOOK_BYTES, Notebook, is_notebook
 from agentnb.tools.registry import ToolError
@@ -80,6 +82,13 @@ class Workspace:
         """A file as the model sees it: LF, no BOM, and a notebook as its cells."""
         return self.load(self.existing(path)).text
 
+    def read_start(self, path: str | PurePath) -> str:
+        """The first few kilobytes of a text file of any size."""
+        real = self.existing(path)
+        text_size(real, name := self.relative(real))
+        with real.open("rb") as file:
+            return Document.decode(name, file.read(HEAD_BYTES)).text
+
     def load(self, real: Path) -> Document:
         name = self.relative(real)
         if is_notebook(name):
@@ -102,6 +111,27 @@ class Workspace:
             elif not (self.root / path).is_symlink():
                 stack.append(self._entries(path, entering(self.root, path, rules)))
 
+    def spread(self, favoured: tuple[str, ...]) -> Iterator[str]:
+        """The same as `files`, with the folders taking turns, so that a huge one hides no other.
+
+        In each, the names with a `favoured` ending come first, and then its own folders.
+        """
+
+        def listed(prefix: str, rules: Rules) -> Iterator[tuple[str, Rules]]:
+            def place(entry: os.DirEntry[str]) -> tuple[bool, bool, str]:
+                return not entry.name.endswith(favoured), not _is_folder(entry), entry.name
+
+            return self._entries(prefix, entering(self.root, prefix, rules), place)
+
+        turns = deque([listed("", ())])
+        while turns:
+            path, rules = next(entries := turns.popleft(), ("", ()))
+            turns += [entries] if path else []
+            if path and not path.endswith("/"):
+                yield path
+            elif path and not (self.root / path).is_symlink():
+                turns.append(listed(path, rules))
+
     def children(self, under: str = ".") -> list[str]:
         """One level of `files`. A folder ends with a slash."""
         return [path for path, _ in self._entries(*self._enter(self.resolve(under)))]
@@ -114,12 +144,14 @@ class Workspace:
             rules = entering(self.root, prefix, () if is_ignored(prefix, rules) else rules)
         return prefix, rules
 
-    def _entries(self, prefix: str, rules: Rules) -> Iterator[tuple[str, Rules]]:
+    def _entries(
+        self, prefix: str, rules: Rules, order: Callable[[os.DirEntry[str]], Any] | None = None
+    ) -> Iterator[tuple[str, Rules]]:
         entries: list[os.DirEntry[str]] = []
         with suppress(OSError), os.scandir(self.root / prefix) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name + "/" * _is_folder(entry))
+            entries = sorted(scan, key=order or _with_slash)
         for entry in entries:
-            path = prefix + entry.name + "/" * _is_folder(entry)
+            path = prefix + _with_slash(entry)
             if not is_ignored(path, rules) and self._is_listed(entry, path):
                 yield path, rules
 
@@ -148,6 +180,10 @@ def _as_stored(folder: Path, name: str) -> Path:
     """macOS stores an accent apart from its letter; a model writes them as one."""
     forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
     return folder / next((form for form in forms if os.path.lexists(folder / form)), name)
+
+
+def _with_slash(entry: os.DirEntry[str]) -> str:
+    return entry.name + "/" * _is_folder(entry)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
