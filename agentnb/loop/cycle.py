@@ -14,6 +14,7 @@ from agentnb.loop.ending import Ending
 from agentnb.loop.history import score
 from agentnb.loop.parts import Events, Parts
 from agentnb.loop.verifier import Verifier
+from agentnb.state.undo import own_changes
 from agentnb.text import clip, some
 
 GRACE_SECONDS = 3  # Past the time ceiling, for a last look at an edit that was just made.
@@ -146,6 +147,6 @@ class Loop:
             run=history.started.run,
             **vars(end),
             last_check=clip(history.check.output, 4000) if history.check else "",
-            diff=self._checkpoints.diff(history.first_commit, history.commit),
+            diff=self._checkpoints.diff_of(own_changes(history.checkpoints, self._checkpoints)),
             next_command=next_command.get(end.outcome, ""),
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from agentnb.events import Ceiling, Check, Outcome, Piece
 from agentnb.loop.parts import Parts
+from agentnb.state.undo import own_changes
 from agentnb.text import counted, one_line, some
 
 
@@ -45,7 +46,8 @@ def out_of_time(parts: Parts) -> Ending:
 def _on_last_word(parts: Parts, guard: Check | None) -> Ending:
     """The model says it has finished, and there is no check: what does the guard show?"""
     history = parts.history
-    changed = parts.project.checkpoints.changed(history.first_commit, history.commit)
+    own = own_changes(history.checkpoints, parts.project.checkpoints)
+    changed = sorted({path for paths in own.values() for path in paths})
     if guard is None:
         return Ending("answered", "not verified: no check was given")
     if not changed:

@@ -54,6 +54,7 @@ class History:
         self.tainted = False
 
         self.first_commit = self.commit = ""
+        self.checkpoints: list[e.Checkpoint] = []
         self.acted = False  # A call has started since the last checkpoint or request.
         self.changed: set[str] = set()
         self.frozen: e.Frozen | None = None
@@ -139,6 +140,7 @@ class History:
     def _follow_files(self, event: e.Stored) -> None:
         match event:
             case e.Checkpoint():
+                self.checkpoints.append(event)
                 self.first_commit = self.first_commit or event.commit
                 self.commit, self.acted = event.commit, False
                 if event.by == "agent":

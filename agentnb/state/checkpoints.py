@@ -20,6 +20,7 @@ from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above
 from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, checked
 
 MAX_DIFF_BYTES = 100_000
+_PATHS_AT_ONCE = 50  # On one command line.
 # File times can be this coarse, so a file this young may change again without showing it.
 _SETTLED_NS = 2 * 10**9
 
@@ -108,10 +109,19 @@ class Checkpoints:
         return tuple(os.fsdecode(name) for name in names.split(b"\0")[:-1])
 
     def diff(self, old: str, new: str) -> str:
-        patch = self._compare(old, new, "--patch", limit=MAX_DIFF_BYTES)
-        if len(patch) == MAX_DIFF_BYTES:
-            patch = patch.rpartition(b"\n")[0] + b"\n[... the rest of the diff is left out ...]\n"
-        return patch.decode(errors="replace")
+        return _cut(self._compare(old, new, "--patch", limit=MAX_DIFF_BYTES))
+
+    def diff_of(self, parts: Mapping[tuple[str, str], Sequence[str]]) -> str:
+        """One diff of several: for each pair of commits, of the given paths."""
+        patch = b""
+        for (old, new), paths in parts.items():
+            is_all = set(paths) == set(self.load(old).differences(self.load(new)))
+            size = len(paths) if is_all else _PATHS_AT_ONCE
+            for at in range(0, len(paths), size):
+                if (room := MAX_DIFF_BYTES - len(patch)) > 0:
+                    only = () if is_all else paths[at : at + size]
+                    patch += self._compare(old, new, "--patch", limit=room, only=only)
+        return _cut(patch)
 
     def read(self, commit: str, path: str) -> bytes | None:
         entry = self.load(commit).files.get(path)
@@ -200,10 +210,13 @@ class Checkpoints:
             for folder in reversed(list(folders_above(path))):
                 (self._root / folder).rmdir()
 
-    def _compare(self, old: str, new: str, *options: str, limit: int = -1) -> bytes:
+    def _compare(
+        self, old: str, new: str, *options: str, limit: int = -1, only: Sequence[str] = ()
+    ) -> bytes:
         if old == new:
             return b""
-        return self.git.run("diff-tree", "-r", *options, checked(old), checked(new), limit=limit)
+        commits, paths = (checked(old), checked(new)), (f":(literal){path}" for path in only)
+        return self.git.run("diff-tree", "-r", *options, *commits, "--", *paths, limit=limit)
 
     def _entry(self, path: str, status: os.stat_result, stream: IO[bytes]) -> Entry:
         if (known := self._settled.get(path)) and known[0] == _fingerprint(status):
@@ -219,6 +232,12 @@ class Checkpoints:
         if entry != self._last.files.get(path):
             snapshot.write_blob(stream, data)
         return entry
+
+
+def _cut(patch: bytes) -> str:
+    if len(patch) >= MAX_DIFF_BYTES:
+        patch = patch.rpartition(b"\n")[0] + b"\n[... the rest of the diff is left out ...]\n"
+    return patch.decode(errors="replace")
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, ...]:

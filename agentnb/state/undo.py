@@ -22,6 +22,8 @@ from agentnb.state.journal import Journal, commits_in
 from agentnb.state.snapshot import LINK, Entry, Snapshot
 from agentnb.text import counted, some
 
+Paths = dict[tuple[str, str], list[str]]  # For pairs of commits, files that differ between them.
+
 
 @dataclass
 class Span:
@@ -78,7 +80,31 @@ def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> s
         and end.by != "undo"
         and step in (None, end.step)
     )
-    return "".join(checkpoints.diff(span.old, span.new) for span in _joined(spans))
+    return checkpoints.diff_of(_by_file(checkpoints, _joined(spans)))
+
+
+def own_changes(events: Sequence[Stored], checkpoints: Checkpoints) -> Paths:
+    """What stands of the agent's work: without the user's edits, or what was undone."""
+    return _by_file(checkpoints, _joined(_spans(events)))
+
+
+def _by_file(checkpoints: Checkpoints, spans: list[Span]) -> Paths:
+    """A file's changes are one, unless the user edited that very file between them."""
+    changes: dict[str, list[tuple[str, str, Entry | None, Entry | None]]] = {}
+    for span in spans:
+        old, new = checkpoints.load(span.old), checkpoints.load(span.new)
+        for path in old.differences(new):
+            start, was, earlier = span.old, old.files.get(path), changes.setdefault(path, [])
+            if earlier and earlier[-1][-1] == was:
+                start, _, was, _ = earlier.pop()
+            if was != (now := new.files.get(path)):
+                earlier.append((start, span.new, was, now))
+    paths: Paths = {}
+    for path in sorted(changes):
+        for start, end, _, _ in changes[path]:
+            paths.setdefault((start, end), []).append(path)
+    order = {span.new: span.place for span in spans}
+    return dict(sorted(paths.items(), key=lambda item: order[item[0][1]]))
 
 
 def _checked_step(journal: Journal, step: int | None) -> int:
