@@ -23,7 +23,8 @@ from agentnb.tools.shell import Shell
 
 _RUNNER = re.compile(r"\s*(?:\S*python[\d.]* -m )?(?:pytest|unittest)\b(?!.*(?:--version|--help))")
 _MISSING = re.compile(
-    r"([^\s:]+): (?:command )?not found|: ([^\s:]+): No such file|'(\S+)' is not recognized"
+    r"(?<![^\s:])([^\s:]+): (?:command )?not found|: ([^\s:]+): No such file"
+    r"|(?<!\S)'(\S+)' is not recognized"
 )
 # ipc, because the sandbox may have no network.
 _RUN_NOTEBOOK = """

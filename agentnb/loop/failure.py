@@ -13,7 +13,7 @@ _PYTEST_CHATTER = re.compile(
     r"^E\s*(?:Use -v|\.\.\.Full output|Full diff|\?|$)|importlib|site-packages|^\S+:\d+: *$"
 )
 _LIBRARY_FRAME = re.compile(
-    r'^  File "(?:<frozen[^"]*|[^"]*[/\\][Ll]ib[/\\](?:python|site-)[^"]*)".*\n(?:    .*\n)*',
+    r'^  File "(?=[^"\n]*")(?:<frozen|[^"\n]*?[/\\][Ll]ib[/\\](?:python|site-)).*\n(?:    .*\n)*',
     re.MULTILINE,
 )
 _DURATION = re.compile(r" in \d+\.\d+s$", re.MULTILINE)  # It would make each prompt a new one.

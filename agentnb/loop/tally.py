@@ -16,7 +16,9 @@ _SUMMARIES = re.compile(
     r"|^test result: \w+\. (.*)",  # Cargo
     re.MULTILINE,
 )
-_UNITTEST = re.compile(r"^Ran (\d+) tests? in .*\s+(?:OK|FAILED)(?: \((.*)\))?", re.MULTILINE)
+_UNITTEST = re.compile(
+    r"^Ran (\d+) tests? in .{0,80}\s+(?:OK|FAILED)(?: \((.{0,200})\))?", re.MULTILINE
+)
 _FAILING = re.compile(r"^(?:FAILED|ERROR|FAIL):? (?!\()(.+?)(?: - .*)?$", re.MULTILINE)
 _CUT_SHORT = re.compile(r"errors? during collection|stopping after \d+ failure|_FailedTest")
 
@@ -67,7 +69,7 @@ def _read_report(report: Path) -> dict[str, str] | None:
         if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
             return None
         cases = ElementTree.parse(report).iter("testcase")
-    except (OSError, ElementTree.ParseError):
+    except (OSError, ElementTree.ParseError, LookupError, ValueError):  # Or an odd encoding.
         return None
     results = {}
     for case in cases:

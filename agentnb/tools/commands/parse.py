@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 200
+# Where a command is not valid, the grammar's time and memory grow with the square of these.
+MAX_MARKS = {"|": 1000, "(": 3000, ")": 3000}
 
 _TEXT = {"word", "number", "string", "string_content", "raw_string", "concatenation"}
 _PLAIN = _TEXT | {
@@ -66,6 +68,9 @@ def parse(command: str) -> list[Part]:
 
     if len(command) > MAX_CHARACTERS:
         raise Unclear(f"it is longer than {MAX_CHARACTERS:,} characters")
+    for mark, most in MAX_MARKS.items():
+        if command.count(mark) > most:
+            raise Unclear(f"it holds more than {most:,} of `{mark}`")
     if re.search(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]", command):
         raise Unclear("it holds control characters")
     source = command.encode()
