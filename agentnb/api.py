@@ -11,9 +11,11 @@ from typing_extensions import Unpack
 from agentnb import agent as core
 from agentnb.errors import AgentError
 from agentnb.events import Stored
+from agentnb.host.platform import in_batch
 from agentnb.loop.recording import Watch
 from agentnb.loop.terms import Terms
 from agentnb.models.protocol import Model
+from agentnb.ui.presence import at_a_terminal, in_notebook, ipython
 
 
 class Agent(core.Agent):
@@ -53,7 +55,7 @@ class Agent(core.Agent):
         tools: Iterable[Callable[..., Any]] = (),
         inject: Iterable[Callable[..., Any]] = (),
     ) -> None:
-        shell = _ipython()
+        shell = ipython()
         if kernel:
             if not shell:
                 raise AgentError("kernel=True needs a notebook or IPython. Leave it out here.")
@@ -124,9 +126,9 @@ def chat(agent: core.Agent | None = None) -> None:
     if not isinstance(agent, core.Agent | None):
         raise AgentError('chat() takes an agent, as in agentnb.chat(agentnb.Agent("project")).')
     agent = agent or Agent()
-    if _in_notebook() and os.environ.get("KAGGLE_KERNEL_RUN_TYPE") != "Batch":
+    if in_notebook() and not in_batch():
         _open_widget(agent)
-    elif sys.stdin.isatty() and sys.stdout.isatty():
+    elif at_a_terminal():
         from agentnb.ui.terminal.chat import Chat
 
         Chat(agent).run()
@@ -138,7 +140,7 @@ def _open_widget(agent: core.Agent) -> None:
     """A kernel has one chat for each workspace: a cell that is run again replaces the old one."""
     from agentnb.ui.widget.chat import Chat
 
-    chats = _ipython().meta.setdefault("agentnb_chats", {})
+    chats = ipython().meta.setdefault("agentnb_chats", {})
     if earlier := chats.pop(agent.settings.workspace, None):
         earlier.close()
     chats[agent.settings.workspace] = widget = Chat(agent)
@@ -150,7 +152,7 @@ def _view(
 ) -> AbstractContextManager[Watch | None]:
     if watch:
         return nullcontext(watch)
-    if _in_notebook():
+    if in_notebook():
         from agentnb.ui.inline import InlineView
 
         return InlineView(earlier())
@@ -159,12 +161,3 @@ def _view(
 
         return TerminalView(earlier=earlier)
     return nullcontext()
-
-
-def _ipython() -> Any:
-    """The running IPython shell, if any. A script does not pay for importing IPython."""
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-
-
-def _in_notebook() -> bool:
-    return hasattr(_ipython(), "kernel")

@@ -137,7 +137,7 @@ class Connection(Record):
 
 
 class Settings(Record):
-    """Each field is also a variable: AGENTNB_<FIELD>, but for the six in `_UNPREFIXED`."""
+    """Each field but `workspace` is also a variable: AGENTNB_<FIELD>, or see `_UNPREFIXED`."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -198,6 +198,10 @@ class Settings(Record):
     def warnings(self) -> tuple[str, ...]:
         """What a .env asked for and did not get."""
         return self._warnings
+
+    @property
+    def plain_key(self) -> str | None:
+        return self.key.get_secret_value() if self.key else None
 
     @property
     def limits(self) -> Limits:
@@ -275,6 +279,12 @@ class Settings(Record):
 
 def variable_name(field: str) -> str:
     return _UNPREFIXED.get(field, f"AGENTNB_{field.upper()}")
+
+
+def known_variables() -> list[str]:
+    """Every variable that has an effect. The workspace has none: it says where `.env` is."""
+    fields = [field for field in Settings.model_fields if field != "workspace"]
+    return [*map(variable_name, fields), "AGENTNB_HOME", "AGENTNB_CACHE"]
 
 
 def given_variables(workspace: Path) -> set[str]:

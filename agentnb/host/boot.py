@@ -1,7 +1,6 @@
 """`boot()`: from a bare machine to a loaded model. Each step is skipped once it has been done."""
 
 import shutil
-import socket
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -11,13 +10,13 @@ from filelock import FileLock, Timeout
 
 from agentnb.errors import AgentError
 from agentnb.host.catalog import GIB, Choice, choose
-from agentnb.host.daemon import Daemon
+from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.install import Install, Unreachable, find_ollama
 from agentnb.host.platform import Gpu, Platform, detect, export_secrets, find_gpus
 from agentnb.host.progress import Bar, Progress, size
 from agentnb.host.registry import RegistryModel
 from agentnb.host.server import Loaded, Server
-from agentnb.settings import Connection, Settings, folder, ollama_name
+from agentnb.settings import Connection, Settings, folder, is_local, ollama_name
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,7 @@ def boot(
                 f"It will be slow. For Groq instead, add GROQ_API_KEY {platform.add_secret}."
             )
 
-        key = settings.key.get_secret_value() if settings.key else None
-        server = Server(settings.ollama_host, key)
+        server = Server(settings.ollama_host, settings.plain_key)
         memory = sum(gpu.memory for gpu in gpus)
         choice = choose(memory, settings.ollama_model, settings.context)
         choice = _Setup(settings, platform, bool(gpus), server, progress).provide(choice)
@@ -91,7 +89,7 @@ def boot(
         for line in _report(choice.model, server, loaded, bool(gpus)):
             progress.say(line)
     if save:
-        key = None if server.ours else key
+        key = None if server.ours else settings.plain_key
         # The context as asked for, not as the model caps it: the next boot must ask the same.
         Connection(host=server.url, model=choice.model, context=choice.context, key=key).save()
     daemon = server.daemon if server.ours else None
@@ -194,7 +192,7 @@ class _Setup:
 def _booted_before() -> bool:
     """Whether the saved connection is a boot's, and not a link to another machine."""
     saved = Connection.load()
-    return saved is not None and saved.key is None and Server(saved.host).local
+    return saved is not None and saved.key is None and is_local(saved.host)
 
 
 def _named(model: str | None) -> str | None:
@@ -208,10 +206,7 @@ def _loopback(port: int | None) -> str | None:
         return None
     if not 0 <= port <= 65535:
         raise AgentError(f"There is no port {port}. Give one up to 65535, or 0 for any free one.")
-    if port == 0:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-    return f"http://127.0.0.1:{port}"
+    return f"http://127.0.0.1:{port or free_port()}"
 
 
 def _describe(platform: Platform, gpus: Sequence[Gpu]) -> str:

@@ -80,6 +80,6 @@ def _overruled_by(connection: Connection) -> str | None:
         return "LLM_PROVIDER"
     if settings.ollama_host != connection.host:
         return "OLLAMA_HOST"
-    if connection.key and settings.key and settings.key.get_secret_value() != connection.key:
+    if connection.key and settings.plain_key not in (None, connection.key):
         return "AGENTNB_KEY"
     return None if settings.ollama_model == connection.model else "OLLAMA_MODEL"

@@ -7,6 +7,7 @@ It is found again by a record on disk, and writes to a log file, because nobody 
 import hashlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -21,6 +22,12 @@ from agentnb.errors import AgentError
 from agentnb.events import Record
 from agentnb.settings import folder
 from agentnb.text import one_line
+
+
+def free_port() -> int:
+    """A loopback port for a program that has to be told one."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 class _Launch(Record):

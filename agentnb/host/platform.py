@@ -66,6 +66,11 @@ def detect() -> Platform:
     return COLAB if "COLAB_RELEASE_TAG" in os.environ else LOCAL
 
 
+def in_batch() -> bool:
+    """Whether this is a notebook that Kaggle runs with nobody watching."""
+    return os.environ.get("KAGGLE_KERNEL_RUN_TYPE") == "Batch"
+
+
 def find_gpus() -> tuple[Gpu, ...]:
     """NVIDIA's GPUs; none where the driver is missing or can't reach a card."""
     query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]

@@ -4,7 +4,6 @@ Only the calling thread writes, since Colab drops output from others. A notebook
 redraws the line; a pipe or a batch run's log gets a new one now and then.
 """
 
-import os
 import shutil
 import sys
 import threading
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from agentnb.halt import Halt
+from agentnb.host.platform import in_batch
 
 T = TypeVar("T")
 
@@ -52,9 +52,8 @@ class Progress:
 
     def __init__(self) -> None:
         notebook = type(sys.stdout).__module__.startswith("ipykernel")
-        batch = os.environ.get("KAGGLE_KERNEL_RUN_TYPE") == "Batch"
         self._out = sys.stdout if notebook else sys.stderr  # Notebooks paint stderr as an error.
-        self._redraws = (notebook and not batch) or self._out.isatty()
+        self._redraws = (notebook and not in_batch()) or self._out.isatty()
         self._width = 120 if notebook else shutil.get_terminal_size().columns - 1
         self._jobs: dict[Future[Any], Bar] = {}
         self._halt = Halt()

@@ -12,7 +12,7 @@ import ollama
 
 from agentnb.errors import AgentError
 from agentnb.host.daemon import Daemon
-from agentnb.settings import folder
+from agentnb.settings import folder, is_local
 from agentnb.text import one_line
 
 
@@ -26,9 +26,8 @@ class Loaded:
 class Server:
     def __init__(self, url: str, key: str | None = None) -> None:
         self.url = url
-        address = urlsplit(url)
-        self.local = address.hostname in ("127.0.0.1", "localhost", "::1")
-        self.daemon = Daemon(f"ollama-{address.port}")
+        self.local = is_local(url)
+        self.daemon = Daemon(f"ollama-{urlsplit(url).port}")
         self.models = Path(os.environ.get("OLLAMA_MODELS") or folder("cache") / "models")
         # Always a header of ours: without one the client would send OLLAMA_API_KEY along.
         self._headers = {"authorization": f"Bearer {key or 'none'}"}

@@ -205,9 +205,8 @@ def _for_ollama(settings: Settings, host: str | None) -> Settings:
 
 
 def _key(settings: Settings, *, public: bool) -> str:
-    if not settings.key:
+    if not (key := settings.plain_key):
         return secrets.token_hex(20)
-    key = settings.key.get_secret_value()
     if not is_sendable(key):
         raise AgentError("AGENTNB_KEY can't hold spaces or accents. Change it, or unset it.")
     if public and len(key) < _SHORTEST_SAFE_KEY:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -15,7 +14,7 @@ import httpx
 from agentnb.errors import AgentError
 from agentnb.halt import Halt
 from agentnb.host.admission import CHALLENGE
-from agentnb.host.daemon import Daemon
+from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.platform import detect
 from agentnb.host.remote import BAD_PROXY
 from agentnb.settings import Settings, is_local, split_link
@@ -121,8 +120,7 @@ class Tunnel:
         if not (program := find_cloudflared()):
             self._say("Fetching cloudflared…")
             program = fetch_cloudflared()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._metrics = f"127.0.0.1:{free.getsockname()[1]}"
+        self._metrics = f"127.0.0.1:{free_port()}"
         # QUIC, the default, has no fallback where UDP is blocked.
         command = [program, "tunnel", "--no-autoupdate", "--protocol", "http2"]
         command += ["--grace-period", "1s", "--metrics", self._metrics]

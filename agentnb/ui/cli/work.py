@@ -13,6 +13,7 @@ from typer import Argument, Option
 from agentnb.errors import AgentError
 from agentnb.ui.cli.options import Host, Json, Model, Place, RunName, Setup, Terms, given
 from agentnb.ui.cli.output import discard_output, json_lines
+from agentnb.ui.presence import at_a_terminal
 
 if TYPE_CHECKING:
     from agentnb.agent import Agent, Result
@@ -100,7 +101,7 @@ def _follow(
     agent: "Agent", start: Callable[..., "Result"], as_json: bool, earlier: "Earlier" = list
 ) -> int:
     """Show a run to its end. Approvals are put to the person at the terminal, if there is one."""
-    if not as_json and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+    if not as_json and at_a_terminal():
         from agentnb.ui.terminal.approval import attend
 
         return attend(agent, start, earlier=earlier).exit_code

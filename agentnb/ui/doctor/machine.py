@@ -12,7 +12,7 @@ from agentnb.host.platform import detect
 from agentnb.host.progress import size
 from agentnb.host.tunnel import INSTALL, find_cloudflared, named_url
 from agentnb.secrets import Secrets
-from agentnb.settings import Settings, folder, given_variables, is_local, variable_name
+from agentnb.settings import Settings, folder, given_variables, is_local, known_variables
 from agentnb.state.stores.choose import open_store
 from agentnb.state.stores.folder import FolderStore
 from agentnb.state.stores.protocol import UnlistedError
@@ -34,7 +34,7 @@ def check_settings(settings: Settings) -> Iterator[Finding]:
     for warning in settings.warnings:
         problem, _, mend = warning.rpartition(". ")
         yield Finding(True, "settings", f"{problem}.", mend)
-    known = [*map(variable_name, Settings.model_fields), "AGENTNB_HOME", "AGENTNB_CACHE"]
+    known = known_variables()
     names = {name.upper() for name in given_variables(settings.workspace)}
     for name in sorted(names - {*known, "OLLAMA_MODELS"}):  # That one is Ollama's own.
         # Other programs' variables stand here too, so without the prefix it takes a closer match.

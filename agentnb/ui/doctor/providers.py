@@ -13,7 +13,7 @@ from agentnb.ui.doctor.finding import Check, Finding
 
 
 def _ollama(settings: Settings) -> Iterator[Finding]:
-    url, key = settings.ollama_host, settings.key.get_secret_value() if settings.key else None
+    url, key = settings.ollama_host, settings.plain_key
     topic, remote = "link" if key else "ollama", Remote(url, key)
     if key and in_the_clear(url):
         yield Finding(True, topic, "The key travels unencrypted.", "Use an https link.")

@@ -3,7 +3,6 @@
 import inspect
 import re
 import signal
-import sys
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import partial
@@ -14,6 +13,7 @@ from agentnb.agent import Agent, Result
 from agentnb.errors import AgentError
 from agentnb.secrets import Secrets
 from agentnb.text import one_line
+from agentnb.ui.presence import at_a_terminal
 from agentnb.ui.summaries import runs_in_words, undone_in_words
 from agentnb.ui.terminal.approval import attend
 from agentnb.ui.terminal.screen import Screen
@@ -21,6 +21,7 @@ from agentnb.ui.terminal.typing_area import reader
 from agentnb.ui.terminal.view import Earlier, TerminalView
 
 _COMMAND = re.compile(r"(/[A-Za-z?]+)(?:\s+(.*))?", re.DOTALL)  # Not `/etc/hosts is wrong`.
+_ALIASES = {"exit": "/exit", "quit": "/exit", "/quit": "/exit", "/?": "/help"}
 _KEYS = (
     "Enter sends. Alt-Enter, or \\ then Enter, starts a new line. Up recalls. Tab completes.\n"
     "Ctrl-C stops the step and keeps the run. Ctrl-D leaves."
@@ -32,7 +33,7 @@ class Chat:
         self._agent = agent
         self._terms = dict(terms or {})
         self._screen = Screen()
-        self._attended = sys.stdin.isatty() and sys.stdout.isatty()
+        self._attended = at_a_terminal()
         self._terminated = False
         self._exit_code = 0
         self._commands: dict[str, Callable[[str], None]] = {
@@ -81,8 +82,7 @@ class Chat:
         raise KeyboardInterrupt
 
     def _take(self, message: str) -> None:
-        if message.lower() in ("exit", "quit", "/quit"):
-            message = "/exit"
+        message = _ALIASES.get(message.lower(), message)
         if found := _COMMAND.fullmatch(message):
             name = found[1].lower()
             if name not in self._commands:

@@ -1,6 +1,5 @@
 """Where the user of the chat types: several lines, completion, and a history without secrets."""
 
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
 from agentnb.settings import folder
+from agentnb.ui.presence import at_a_terminal
 
 
 class DiscreetHistory(FileHistory):
@@ -34,7 +34,7 @@ def reader(
     commands: Iterable[str], status: Callable[[], str], mask: Callable[[str], str]
 ) -> Callable[[], str]:
     """A function that reads one message, and raises EOFError when there will be no more."""
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not at_a_terminal():
         return lambda: input().removeprefix("\ufeff")
     session: PromptSession[str] = PromptSession(
         [("bold", "> ")],
