@@ -40,6 +40,16 @@ def test_help_loads_nothing_heavy():
     assert not imported_by("--help") & {"rich", "pydantic", "httpx", "prompt_toolkit"}
 
 
+def test_importing_the_package_loads_no_provider_or_widget():
+    def loaded_by(code):
+        command = [sys.executable, "-c", f"import sys, agentnb; {code}; print(*sys.modules)"]
+        return set(subprocess.check_output(command, text=True).split())
+
+    heavy = {"ollama", "groq", "openai", "huggingface_hub", "ipywidgets", "IPython"}
+    assert not loaded_by("pass") & {*heavy, "pydantic", "httpx", "rich"}
+    assert not loaded_by("agentnb.Agent()") & heavy
+
+
 def test_json_loads_nothing_that_draws(model):
     model("Hi.")
     assert not imported_by("hi", "--json") & {"rich", "prompt_toolkit", "IPython", "ipywidgets"}
@@ -102,6 +112,8 @@ def test_no_answer_leaves_the_run_waiting(model, workspace):
     terminal = at_a_terminal(workspace, "make it")
     terminal.sendline("y")  # Before there is anything to say yes to.
     terminal.expect("Allow this")
+    terminal.sendline("/diff")
+    terminal.expect("Ctrl-C leaves the run waiting.*Allow this")
     terminal.sendeof()
     terminal.expect("--approve")
     assert exit_code(terminal) == 3

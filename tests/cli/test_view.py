@@ -99,39 +99,63 @@ def test_each_result_stands_under_its_own_call():
     assert re.findall(r"\w\.py|in \w", shown) == ["a.py", "in a", "b.py", "in b"]
 
 
-def test_samples_of_a_very_small_model_are_brief():
+def sample(step, *, edits=True, then="best"):
+    """One step of a very small model, after which the loop goes on from the commit `then`."""
     opening = (ev.Message(role="assistant", content="```python"),)
-    failure = "Traceback:\n  a long way down\nAssertionError: 6 != 5"
+    yield ev.Request(step=step, model="tiny", kept=0, added=opening)
+    yield ev.Reply(step=step, text="```python\nthe sample\n```", usage=ev.Usage(tokens_out=10))
+    if edits:
+        yield ev.ToolCall(id="1", name="edit_file", arguments={"path": "a.py"}, origin="fence")
+        yield ev.ToolResult(id="1", name="edit_file", ok=True, output="Changed.")
+        yield ev.Checkpoint(commit=f"try {step}", by="agent", diff=DIFF)
+        yield check(False, "Traceback:\n  a long way down\nAssertionError: 6 != 5")
+    if then:
+        yield ev.StartedOver(attempt=step + 1, commit=then, reason="afresh")
+        yield ev.Checkpoint(commit=then, by="agent", diff="-x = 2\n+x = 1")
 
-    def sample(step, added=()):
-        request = ev.Request(step=step, model="tiny", kept=0, added=added)
-        return request, ev.Reply(step=step, text="```python\nthe sample\n```")
 
-    def tried(step):
-        return (
-            *sample(step),
-            ev.ToolCall(id="1", name="edit_file", arguments={"path": "a.py"}, origin="fence"),
-            ev.ToolResult(id="1", name="edit_file", ok=True, output="Changed."),
-            ev.Checkpoint(commit=f"try {step}", by="agent", diff=DIFF),
-            check(False, failure),
-            ev.StartedOver(attempt=step + 1, commit="best", reason="afresh"),
-            ev.Checkpoint(commit="best", by="agent", diff="-x = 2\n+x = 1"),
-        )
+BEST = ev.Checkpoint(commit="best", by="user")
 
-    shown = draw(
-        ev.Checkpoint(commit="best", by="user"),
-        *sample(1, opening),
-        ev.StartedOver(attempt=2, commit="best", reason="afresh"),
-        *tried(2),
-        *tried(3),
-    )
-    edit = "● edit_file a.py\n  │ +++ a.py\n  │ @@ -1 +1 @@\n  │ -x = 1\n  │ +x = 2\n"
-    back = "· No better, so it is taken back.\n"
+
+def test_only_the_samples_that_are_kept_are_drawn():
+    shown = draw(BEST, *sample(1, edits=False), *sample(2), *sample(3, then="try 3"))
     assert shown == (
-        "· Step 1: nothing new to try in this sample\n"
-        f"\nStep 2\n{edit}✗ check failed pytest (exit 1)\n  │ AssertionError: 6 != 5\n{back}"
-        f"\nStep 3\n{edit}✗ check failed pytest (exit 1), as before\n{back}"
+        "· 2 tries did no better and were dropped (steps 1 to 2)\n"
+        "\nStep 3\n● edit_file a.py\n  │ +++ a.py\n  │ @@ -1 +1 @@\n  │ -x = 1\n  │ +x = 2\n"
+        "✗ check failed pytest (exit 1)\n  │ AssertionError: 6 != 5\n"
     )
+
+
+def test_a_pipe_hears_of_dropped_samples_now_and_then():
+    shown = draw(BEST, *(e for step in range(1, 12) for e in sample(step)), finished("stopped"))
+    assert re.findall(r"\((steps? .*)\)", shown) == ["steps 1 to 10", "step 11"]
+    assert "110 tokens" in shown
+
+
+def test_a_sample_that_a_stop_leaves_in_the_files_is_drawn():
+    assert "+x = 2" in draw(BEST, *sample(1, then=None), finished("stopped", interrupted=True))
+
+
+def test_a_resumed_run_counts_its_earlier_tokens():
+    file, past = io.StringIO(), [started(), ev.Reply(text="", usage=ev.Usage(tokens_in=700))]
+    terms = started().model_dump(
+        include={"goal", "limits", "workspace", "model", "mode", "sandbox"}
+    )
+    with TerminalView(Console(file=file), earlier=lambda: past) as view:
+        view(ev.Resumed(**terms))
+        view(finished("answered"))
+    assert "700 tokens" in file.getvalue()
+
+
+def test_a_verified_diff_is_not_drawn_twice_in_a_row():
+    step = ev.Checkpoint(commit="c", by="agent", diff=DIFF)
+    assert draw(step, finished("verified", diff=DIFF)).count("+x = 2") == 1
+    assert draw(step, finished("verified", diff=f"{DIFF}+y = 3\n")).count("+x = 2") == 2
+
+
+def test_a_guard_that_passes_with_old_failures_says_why():
+    guard = check(True, role="guard", tally={"failed": 1})
+    assert draw(guard) == "✓ guard passed pytest (1 failed), nothing new\n"
 
 
 def test_long_output_keeps_both_ends():

@@ -9,7 +9,7 @@ from agentnb.ui.escapes import exact
 from agentnb.ui.render import markup
 from agentnb.ui.render.markup import escape, fold, tag
 from agentnb.ui.render.transcript import Block
-from agentnb.ui.render.words import ENDINGS, call_words, check_words, duration
+from agentnb.ui.render.words import ENDINGS, call_words, check_words, dropped_words, duration
 
 
 def card(block: Block) -> str:
@@ -29,10 +29,7 @@ def card(block: Block) -> str:
 
 def _discarded(block: Block) -> str:
     steps = block.discarded
-    first, last = steps[0].events[0].step, steps[-1].events[0].step
-    numbers = f"step {first}" if first == last else f"steps {first}–{last}"
-    tries = "1 try" if first == last else f"{len(steps)} tries"
-    summary = f"{tries} did no better and {'was' if first == last else 'were'} dropped · {numbers}"
+    summary = " · ".join(dropped_words([step.events[0].step for step in steps]))
     remarks = "".join(map(_remark, block.events[1:]))
     body = tag("div", "body", fold("quiet earlier", summary, "".join(map(card, steps))) + remarks)
     return tag("section", "step discarded", tag("div", "number", "↺") + body)

@@ -1,5 +1,6 @@
 """How events are put into a few words."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentnb import events as ev
@@ -46,6 +47,13 @@ def check_words(check: ev.Check) -> tuple[str, str]:
         f"{counts[kind]} {kind}" for kind in ("failed", "passed", "skipped") if counts.get(kind)
     ]
     return titles[check.role], ", ".join(words) or f"exit {check.exit_code}"
+
+
+def dropped_words(steps: Sequence[int]) -> tuple[str, str]:
+    """What became of a very small model's samples, and which they were."""
+    if len(steps) == 1:
+        return "1 try did no better and was dropped", f"step {steps[0]}"
+    return f"{len(steps)} tries did no better and were dropped", f"steps {steps[0]}–{steps[-1]}"
 
 
 def is_first_save(saved: ev.Saved) -> bool:

@@ -39,7 +39,7 @@ def ask(approval: ApprovalNeeded) -> dict[str, Any]:
     """The person's decision, as keywords for `Agent.resume`. There is no default."""
     lines = approval.preview.count("\n") + 1
     subject = f"all {counted(lines, 'line')} above" if lines > _LONG_PREVIEW else "this"
-    always = f"[a]lways for {exact(approval.kind)}, " if approval.kind else ""
+    always = f"[a]lways ({exact(approval.kind)}), " if approval.kind else ""
     _drop_typeahead()
     while True:
         reply = input(f"Allow {subject}? [y]es, {always}[n]o and why: ")
@@ -52,6 +52,7 @@ def ask(approval: ApprovalNeeded) -> dict[str, Any]:
         if word in ("n", "no"):
             reason = rest or input("Why not? The model reads this (Enter to skip): ")
             return {"approve": False, "reason": reason.strip()}
+        print("Answer with one of those letters. Ctrl-C leaves the run waiting.")
 
 
 def _drop_typeahead() -> None:

@@ -12,14 +12,16 @@ from agentnb.events import Event
 from agentnb.loop.ceilings import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
-from agentnb.ui.render.words import check_words, is_first_save
+from agentnb.ui.render.words import check_words, dropped_words, is_first_save
 from agentnb.ui.terminal.activity import Activity
+from agentnb.ui.terminal.samples import Samples
 from agentnb.ui.terminal.screen import Screen
 
 _OUTPUT_LINES = 6
 _FAILURE_LINES = 20
 _DIFF_LINES = 40
 _FINAL_DIFF_LINES = 200
+_SILENT_TRIES = 10  # A pipe has no spinner, so it gets a line after this many.
 _ERROR_LINE = re.compile(r"(?m)^(?:E   |[\w.]*(?:Error|Exception)\b).*")
 _HEADER = re.compile(
     r"(?m)^diff --git .*\n(?:(?:index|new file|deleted file) .*\n)*"
@@ -49,9 +51,9 @@ class TerminalView:
         self._saved: events.Saved | None = None
         self._counting_down = False
         self._steps = self._tokens = 0
-        self._sampling = False  # The model is asked for one piece of code, afresh at each step.
-        self._sample: events.Reply | None = None  # Held until it is known whether it edits.
+        self._samples = Samples()
         self._commit = ""
+        self._last_diff = ""  # Of this step, if it was drawn whole.
         self._failures: set[str] = set()
 
     def __enter__(self) -> "TerminalView":
@@ -61,11 +63,25 @@ class TerminalView:
         self._activity.close()
 
     def __call__(self, event: Event) -> None:
-        if self._sample and not isinstance(event, events.Live):
-            self._settle(self._sample, edits=isinstance(event, events.ToolCall))
-        if draw := getattr(self, f"_on_{event.type}", None):
-            draw(event)
+        if isinstance(event, events.Reply):
+            self._tokens += _tokens(event)
+        if self._samples.hold(event):
+            self._activity.show(self._doing("trying the sample"))
+        else:
+            for each in (*self._samples.settle(event), event):
+                if draw := getattr(self, f"_on_{each.type}", None):
+                    draw(each)
         self._counting_down = event.type == "countdown"
+
+    def _doing(self, what: str) -> str:
+        dropped = len(self._samples.dropped)
+        return f"step {self._steps}: {what}{f', {dropped} dropped' if dropped else ''}"
+
+    def _tell_dropped(self) -> None:
+        if steps := self._samples.dropped:
+            fate, which = dropped_words(steps)
+            self._note(f"{fate} ({which.replace('–', ' to ')})")
+            steps.clear()
 
     def _on_started(self, event: events.Started) -> None:
         self._steps = self._tokens = 0
@@ -73,7 +89,10 @@ class TerminalView:
         self._open(event, f"run {event.run}")
 
     def _on_resumed(self, event: events.Resumed) -> None:
-        for past in self._earlier():
+        earlier = list(self._earlier())
+        if replies := [past for past in earlier if isinstance(past, events.Reply)]:
+            self._tokens = sum(map(_tokens, replies))
+        for past in earlier:
             if isinstance(past, events.ToolCall):
                 self._calls[past.id] = past
             elif isinstance(past, events.ToolResult):
@@ -94,10 +113,11 @@ class TerminalView:
         self._activity.show("running the check" if goal.check else "starting")
 
     def _on_request(self, event: events.Request) -> None:
-        self._steps = event.step
-        if event.added:  # Else it is the last prompt again.
-            self._sampling = event.added[-1].role == "assistant"
-        self._activity.show(f"step {event.step}: {event.model}")
+        self._steps, self._last_diff = event.step, ""
+        self._samples.follow(event)
+        if not self._activity.visible and len(self._samples.dropped) >= _SILENT_TRIES:
+            self._tell_dropped()
+        self._activity.show(self._doing(event.model))
 
     def _on_delta(self, event: events.Delta) -> None:
         if self._counting_down:
@@ -112,27 +132,15 @@ class TerminalView:
 
     def _on_reply(self, event: events.Reply) -> None:
         self._activity.show("working")
-        self._tokens += event.usage.tokens_in + event.usage.tokens_out
-        if self._sampling:
-            self._sample = event
+        self._tell_dropped()
+        self._screen.line()
+        self._screen.line((f"Step {event.step}", "bold"))
+        if self._samples.active:  # Its diff says all that its text would.
             return
-        self._heading(event)
         if event.text.strip():
             self._screen.markdown(event.text)
         if event.cut_off:
             self._warn("The reply was cut off.")
-
-    def _settle(self, sample: events.Reply, *, edits: bool) -> None:
-        """A sample's diff says all that its text would. One that edits nothing gets a line."""
-        self._sample = None
-        if edits:
-            self._heading(sample)
-        else:
-            self._note(f"Step {sample.step}: nothing new to try in this sample")
-
-    def _heading(self, reply: events.Reply) -> None:
-        self._screen.line()
-        self._screen.line((f"Step {reply.step}", "bold"))
 
     def _on_tool_call(self, event: events.ToolCall) -> None:
         # Drawn when its turn comes, so that each result stands under its own call.
@@ -145,7 +153,7 @@ class TerminalView:
     def _on_tool_result(self, event: events.ToolResult) -> None:
         if event.id in self._calls:
             self._announce(event.id, event.name)
-        if not (self._sampling and event.ok):
+        if not (self._samples.active and event.ok):
             self._screen.block(event.output, "dim" if event.ok else "red", most=_OUTPUT_LINES)
         self._activity.show("working")
 
@@ -171,6 +179,7 @@ class TerminalView:
         is_new, self._commit = event.commit != self._commit, event.commit
         if event.by == "agent" and is_new:
             self._screen.diff(_without_headers(event.diff), most=_DIFF_LINES)
+            self._last_diff = event.diff if event.diff.count("\n") <= _DIFF_LINES else ""
             if self._allowance and self._allowance.goal.check:
                 self._activity.show("running the check")
 
@@ -180,14 +189,16 @@ class TerminalView:
             return self._note(f"Before any change:{facts}")
         name = "check" if event.role == "goal" else "guard"
         if event.passed:
-            return self._screen.line((f"{self._screen.mark('good')} {name} passed", "green"), facts)
+            excused = event.role != "goal" and event.tally and event.tally.failed
+            verdict = f"{self._screen.mark('good')} {name} passed"
+            return self._screen.line((verdict, "green"), facts, ", nothing new" if excused else "")
         failure = event.failure or event.output
         known = bool(failure.strip()) and gist(failure) in self._failures
         self._failures.add(gist(failure))
         mark, again = self._screen.mark("bad"), ", as before" if known else ""
         self._screen.line((f"{mark} {name} failed", "red"), facts, (again, "dim"))
         self._screen.block(event.objection, "red")
-        if self._sampling:  # The tracebacks were shown before the first sample.
+        if self._samples.active:  # The tracebacks were shown before the first sample.
             failure = "\n".join(_ERROR_LINE.findall(failure)) or failure
         return self._screen.block("" if known else failure, most=_FAILURE_LINES)
 
@@ -200,11 +211,11 @@ class TerminalView:
     def _on_started_over(self, event: events.StartedOver) -> None:
         # Noting the commit keeps the checkpoint that follows from showing a diff in reverse.
         went_back, self._commit = event.commit != self._commit, event.commit
-        if not self._sampling:
+        if not self._samples.active:
             back = ", from the best files so far" if went_back else ""
             self._warn(f"Starting over{back} (attempt {event.attempt}): {event.reason}")
         elif went_back:
-            self._note("No better, so it is taken back.")
+            self._note("Back to the best files so far.")
 
     def _on_compacted(self, _: events.Compacted) -> None:
         self._note("Older steps were shortened to fit the model's context.")
@@ -220,6 +231,7 @@ class TerminalView:
 
     def _on_finished(self, event: events.Finished) -> None:
         self._activity.close()
+        self._tell_dropped()
         if event.outcome == "error":
             self._errors.line(("agentnb: ", "bold red"), " ".join(event.reason.split("\n")))
         else:
@@ -232,7 +244,8 @@ class TerminalView:
         screen = self._screen
         if event.outcome == "verified":
             screen.line((f"{screen.mark('good')} Verified: ", "bold green"), event.reason)
-            screen.diff(_without_headers(event.diff), most=_FINAL_DIFF_LINES)
+            if event.diff != self._last_diff:  # Else it stands just above.
+                screen.diff(_without_headers(event.diff), most=_FINAL_DIFF_LINES)
         elif event.outcome == "answered":
             reason = event.reason.removeprefix("not verified: ")
             screen.line(("Answered, not verified: ", "bold yellow"), reason)
@@ -260,6 +273,10 @@ class TerminalView:
 
     def _warn(self, text: str) -> None:
         self._screen.line((f"{self._screen.mark('warn')} {text}", "yellow"))
+
+
+def _tokens(reply: events.Reply) -> int:
+    return reply.usage.tokens_in + reply.usage.tokens_out
 
 
 def _subject(call: events.Call) -> str:
