@@ -1,0 +1,146 @@
+"""The README and the manual: their examples run, their links lead somewhere, their names exist."""
+
+import itertools
+import os
+import re
+import shlex
+import sys
+from functools import cache, wraps
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from markdown_it import MarkdownIt
+
+import agentnb
+from agentnb.settings import known_variables
+from agentnb.ui import cli
+from tests.fakes.ollama import FakeOllama, call, calls
+from tests.magic.conftest import shell  # noqa: F401
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+VARIABLE = re.compile(r"\bAGENTNB_[A-Z_]*[A-Z]\b")
+SHELL_EXAMPLE = re.compile(r"(?m)^(?:\w+=(?:\".*?\"|\S*) +)*!?agentnb((?: .*)?)$")
+# One reply that meets the goal of every example.
+SOLUTION = calls(
+    call("write_file", path="parse.py", content="WORKS = True\n"),
+    call("write_file", path="LICENCE", content="MIT\n"),
+)
+
+
+@cache
+def tokens(page):
+    """The page's blocks, each followed by what is inline in it."""
+    blocks = MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+    return [token for block in blocks for token in (block, *(block.children or ()))]
+
+
+def fences(page, *languages):
+    return [t.content for t in tokens(page) if t.type == "fence" and t.info in languages]
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    pairs = itertools.pairwise(tokens(page))
+    titles = [title.content for opening, title in pairs if opening.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """A fake Ollama, and a broken project both here and in `project`."""
+    for folder in (Path(), Path("project")):
+        folder.mkdir(exist_ok=True)
+        (folder / "parse.py").write_text("WORKS = False\n")
+        (folder / "test_parse.py").write_text("import parse\ndef test_it(): assert parse.WORKS\n")
+        (folder / "pytest.ini").write_text("[pytest]\ntestpaths = test_parse.py\n")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    with FakeOllama(itertools.cycle([SOLUTION, "Done."])) as fake:
+        monkeypatch.setenv("OLLAMA_HOST", fake.url)
+        monkeypatch.setenv("OLLAMA_MODEL", fake.model)
+        yield fake
+
+
+@each([page for page in PAGES if fences(page, "python")])
+def test_python_examples_run(page, model, shell):  # noqa: F811
+    """A page is one notebook. Only `link` is given, since its tunnel would be a real one."""
+    with agentnb.share(host=model.url, port=0, tunnel=False) as link:
+        shell.push({"link": link})
+        for example in fences(page, "python"):
+            shell.run_cell(example).raise_error()
+    runs = [run for folder in (".", "project") for run in agentnb.Agent(folder).runs()]
+    assert {run.outcome for run in runs} <= {"verified", "answered"}
+    asks = re.search(r"\.run\(|%agent", "".join(fences(page, "python")))
+    assert bool(runs) == bool(asks)
+
+
+@pytest.fixture
+def complaint(monkeypatch, capsys):
+    """What the real command line says against some words. No command is carried out."""
+    idle = [wraps(command)(lambda **_: 0) for command in cli.COMMANDS]
+    monkeypatch.setattr(cli, "COMMANDS", idle)
+
+    def parse(line):
+        words = shlex.split(re.sub(r"[][]", "", line), comments=True)
+        words = itertools.takewhile(lambda word: word not in ("|", ">", "&&"), words)
+        code = cli.main(["1" if word in ("N", "STEP") else word for word in words])
+        said = capsys.readouterr().err
+        # Any other bare word would parse, as a prompt.
+        bare = re.match(r" +([a-z]+)", line)
+        if bare and bare[1] not in {"help", *(command.__name__ for command in idle)}:
+            return f"There is no command {bare[1]}."
+        return said if code else ""
+
+    return parse
+
+
+@each(PAGES)
+def test_shell_examples_parse(page, complaint):
+    for line in SHELL_EXAMPLE.findall("".join(fences(page, "sh", ""))):
+        if "─" not in line:  # A diagram.
+            assert not complaint(line), line
+    # In a sentence, a command may be named without its arguments.
+    spans = [token.content for token in tokens(page) if token.type == "code_inline"]
+    for line in SHELL_EXAMPLE.findall("\n".join(spans)):
+        assert re.match(r"$|agentnb: Missing ", complaint(line)), line
+
+
+def test_a_wrong_example_would_be_noticed(complaint):
+    for line in (" run it --chek x", " launch", " undo --to last", " run two words"):
+        assert complaint(line)
+
+
+@each(PAGES)
+def test_links_resolve(page):
+    links = [t.attrs.get("href") or t.attrs.get("src") for t in tokens(page)]
+    broken = []
+    for link in map(urlsplit, filter(None, links)):
+        target = (page.parent / unquote(link.path)).resolve() if link.path else page
+        if not link.scheme and not (
+            target.exists() and (not link.fragment or link.fragment in anchors(target))
+        ):
+            broken.append(link.geturl())
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    linked = {token.attrs.get("href") for token in tokens(PAGES[0])}
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= linked
+
+
+def named_in(paths):
+    return {name for path in paths for name in VARIABLE.findall(path.read_text(encoding="utf-8"))}
+
+
+def test_the_variables_of_the_docs_are_those_of_the_code():
+    real = {*known_variables(), *named_in([ROOT / "scripts/environment.sh"])}
+    assert named_in([*PAGES, ROOT / ".env.example"]) <= real
+    assert named_in(ROOT.glob("agentnb/**/*.py")) - real == {"AGENTNB_JOB"}  # Set, never read.
+    listed = re.findall(r"`([A-Z_]+)`", (ROOT / "docs/settings.md").read_text(encoding="utf-8"))
+    assert real <= set(listed)
