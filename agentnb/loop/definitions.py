@@ -6,6 +6,8 @@ import textwrap
 import warnings
 from dataclasses import dataclass
 
+from agentnb.tools.guards import MAX_PYTHON
+
 Node = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Change = tuple[slice, str]  # Lines of the file, and what takes their place.
 _PROSE_CELL = re.compile(
@@ -29,6 +31,8 @@ class Definition:
 
 def parse(source: str) -> ast.Module | None:
     """A notebook's cells parse as their Python, on the same lines."""
+    if len(source) > MAX_PYTHON:
+        return None
     if source.startswith("# %% cell"):
         source = _PROSE_CELL.sub(lambda cell: "\n" * cell[0].count("\n"), source)
         source = _MAGIC.sub(lambda magic: f"{magic[1]}pass" if magic[1] else "", source)

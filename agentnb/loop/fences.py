@@ -13,6 +13,7 @@ from agentnb.loop.definitions import definitions, is_method, parse, splice
 from agentnb.loop.injection import listed_files, read_if_text
 from agentnb.models.calls import new_call
 from agentnb.tools.document import with_lf
+from agentnb.tools.guards import MAX_PYTHON
 from agentnb.tools.workspace import Workspace
 
 MAX_BLOCKS = 20
@@ -105,7 +106,7 @@ def _applied(block: Block, path: str, old: str | None) -> str | None:
     """The file after the block, or None if the block only quotes it or can't be placed."""
     if old is None or not old.strip():
         return block.code
-    if block.code.strip() in old:
+    if block.code.strip() in old or len(old) > MAX_PYTHON:  # No reply holds all of such a file.
         return None
     was, now = parse(old), parse(textwrap.dedent(block.code))
     is_notebook = path.lower().endswith(".ipynb")

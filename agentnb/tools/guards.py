@@ -14,6 +14,8 @@ from agentnb.tools.document import Document
 from agentnb.tools.notebook import Notebook
 from agentnb.tools.registry import ToolError
 
+MAX_PYTHON = 1_000_000  # Characters that are parsed. A tree takes hundreds of times their size.
+
 _PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads}
 if sys.version_info >= (3, 11):
     import tomllib
@@ -124,6 +126,8 @@ def _fault(name: str, text: str) -> str:
 
 def _compile(source: str) -> None:
     """Compiling finds more than parsing does, such as a `return` outside its function."""
+    if len(source) > MAX_PYTHON:
+        return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         compile(source, "<edit>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)

@@ -5,8 +5,10 @@ import itertools
 import pytest
 
 from agentnb.loop import injection
+from agentnb.loop.fences import edits_in
 from agentnb.loop.focus import modules
 from agentnb.tools.document import MAX_BYTES
+from agentnb.tools.guards import MAX_PYTHON
 from agentnb.tools.workspace import Workspace
 from tests.loop.support import (
     BROKEN,
@@ -77,6 +79,13 @@ def test_code_from_a_reply_keeps_the_way_a_file_was_saved(workspace, small, head
     saved = head + BROKEN.replace("\n", "\r\n").encode() + b"\r\nEND = 1"
     run(workspace, {"shapes.py": saved}, small=small, reply=ANSWER if small else fence(MENDED))
     assert (workspace / "shapes.py").read_bytes() == saved.replace(b"+", b"*")
+
+
+def test_a_block_does_not_replace_a_file_too_long_to_parse(workspace):
+    source = BROKEN + "x = 1\n" * (MAX_PYTHON // 6)
+    reply = fence(MENDED, "python shapes.py")
+    (workspace / "shapes.py").write_text(source)
+    assert edits_in(reply, Workspace(workspace), by_definition=True) == []
 
 
 def test_the_diff_of_a_resumed_run_is_the_agents_alone(workspace):

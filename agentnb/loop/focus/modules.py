@@ -14,10 +14,11 @@ from agentnb.loop.injection import (
     read_if_text,
     start_if_text,
 )
+from agentnb.tools.guards import MAX_PYTHON
 from agentnb.tools.workspace import Workspace
 
 MAX_MODULES = 60
-MAX_SOURCE = 2_000_000  # Characters in all modules together. A tree takes 100 times their size.
+MAX_SOURCE = 2 * MAX_PYTHON  # In all modules together.
 _TEST = re.compile(r"def (test\w+)")
 _FRAME = re.compile(
     r'File "(?P<quoted>[^"\n]+\.py)", line (?P<line>\d{1,9})'
@@ -127,8 +128,8 @@ class Scene:
 
     def _load(self, path: str) -> Module:
         source = read_if_text(self._workspace, path)
-        if source is None or len(source) > self._room:  # It is not empty: nothing may replace it.
-            return Module(path, "", editable=False)
+        if source is None or len(source) > min(self._room, MAX_PYTHON):
+            return Module(path, "", editable=False)  # It is not empty: nothing may replace it.
         self._room -= len(source)
         return Module(path, source, not self._workspace.is_frozen(path))
 
