@@ -77,6 +77,7 @@ class Agent:
             "state": state,
         }
         self._own_model: Model | None = None
+        self._shell: Shell | None = None
         self._tools: dict[str, Tool] = {}
         self._injections: dict[str, Injection] = {}
         self._check_function: Callable[[], object] | None = None
@@ -265,7 +266,9 @@ class Agent:
 
     def _parts(self, settings: Settings, goal: e.Goal, prompt: str, history: History) -> Parts:
         secrets = Secrets.gather(settings)
-        shell = Shell(settings, secrets)
+        if not (self._shell and self._shell.suits(settings, secrets)):
+            self._shell = Shell(settings, secrets)
+        shell = self._shell
         frozen = FrozenFiles(settings.workspace, goal, prompt)
         workspace = Workspace(settings.workspace, frozen.__contains__)
         has_past = bool(self.memory.notes() or self.runs())

@@ -29,7 +29,6 @@ _FILES = (
 )
 _FOLDERS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".kaggle")
 _OPEN = ("*.example", "*.sample", "*.template", "*.dist", "example.env", "*.pub", "cacert.pem")
-SECRET_PATTERNS = (*_FILES, *(f"!{name}" for name in _OPEN), *(f"{name}/" for name in _FOLDERS))
 
 
 def _any_of(globs: Iterable[str]) -> re.Pattern[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentnb.agent import Agent, Result
 from agentnb.errors import AgentError
+from agentnb.events import Notice
 from agentnb.host.boot import boot
 from agentnb.loop.recording import Watch
 
@@ -50,6 +51,7 @@ def run_demo(
     """A project that is there already is left as it is, so a second run finds it repaired."""
     workspace = workspace or Path(tempfile.mkdtemp(prefix="agentnb-demo-"))
     _lay_out(workspace.expanduser())
+    watch(Notice(text=f"The project is in {workspace}. Name it with --workspace to run it again."))
     if not host:
         booted = boot(model or MODEL, save=False)
         host, model = booted.host, booted.model

@@ -73,6 +73,7 @@ class AgentMagics(Magics):
         # The cell before this one counts too: people load the magic because something broke.
         self._note_failure(shell.last_execution_result)
         shell.events.register("post_run_cell", self._note_failure)
+        shell.input_transformers_cleanup.append(_keep_questions)
         app = new_app()
         for verb in _VERBS:
             app.command()(spread(getattr(self, verb)))
@@ -223,6 +224,17 @@ class AgentMagics(Magics):
 def _elsewhere(place: Place, settings: Settings) -> bool:
     wanted = Settings.load(**given(place))
     return any(getattr(wanted, name) != getattr(settings, name) for name in given(place))
+
+
+def _keep_questions(lines: list[str]) -> list[str]:
+    """IPython would take the question mark that ends a request for a call for its own help."""
+    if lines and lines[0].startswith("%%"):  # The cell is another magic's text.
+        return lines
+    return [
+        f"{asked[1]}get_ipython().run_line_magic('agent', {asked[2]!r})\n" if asked else line
+        for line in lines
+        for asked in [re.fullmatch(r"([ \t]*)%agent +(.+\?)\s*", line)]
+    ]
 
 
 def _words(line: str) -> list[str]:

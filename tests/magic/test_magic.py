@@ -35,6 +35,13 @@ def scripted(shell, workspace):
     return make
 
 
+@pytest.mark.parametrize("magic", ["%agent ", "%%agent\n", "x = 1\nif x:\n    %agent "])
+def test_a_request_may_end_in_a_question_mark(cell, scripted, magic):
+    _, model = scripted("Yes.")
+    cell(f"{magic}Isn't it done?")
+    assert "Isn't it done?" in told(model)
+
+
 def test_a_cell_is_a_run_with_options(cell, scripted):
     agent, model = scripted(WRONG, RIGHT)
     cell(f'%%agent --check "{GOAL}" --max-steps 1\nWrite {{it}}, for $5.\nPlease.')

@@ -147,6 +147,14 @@ def test_a_shell_suits_a_later_run_until_a_setting_or_a_secret_changes(scene):
     assert not shell.suits(*now())
 
 
+def test_the_temporary_folder_outlasts_a_wait_for_approval(scene):
+    agent = scene.agent(bash("echo kept > $TMPDIR/note"), bash("cat $TMPDIR/note"), sandbox="none")
+    result = agent.run("Go.")
+    while result.outcome == "waiting":
+        result = agent.resume(approve=True)
+    assert outputs(result)[-1] == "kept"
+
+
 def test_ordinary_work_is_possible(run):
     ran = run(
         "mkdir -p a/b && echo 1 > a/b/f && mv a/b/f a/g && cat a/g $(mktemp) <(echo 2) && "

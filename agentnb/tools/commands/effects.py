@@ -68,7 +68,7 @@ def effect_of(part: Part, *, own_loopback: bool) -> Concern | None:
         reason = "installs, removes or publishes packages"
         return Concern(f"{program} {verb}", reason, opens=True) if verb else None
     if _deletes(part):
-        return Concern("delete files", "deletes files, which no checkpoint may hold")
+        return Concern("delete files", "deletes files, and undo may not bring them back")
     return None
 
 
