@@ -147,6 +147,7 @@ def test_the_questions_about_one_failure_share_their_text(workspace):
 @pytest.mark.parametrize(
     "answer",
     [
+        " while n > 1:\n```",
         " while n > 1:\n        n = n // 2\n        count += 99\n",
         " while n > 1:\n        # Wrong: n = n // 2\n        # Fixed:\n        n = n // 2\n",
     ],
@@ -162,6 +163,8 @@ def test_an_answer_that_comes_back_to_the_old_code_ends_there(workspace, answer)
     [
         ({"a.py": "import b\ndef f():\n    return b.g()\n", "b.py": "def g():\n    return 1\n"},
          "Wrong: return 1", " return 2"),
+        ({"a.py": "def hook():\n    pass\ndef f():\n    hook()\n    return 1\n"},
+         "Wrong: return 1", " return 2"),
         ({"a.py": "RATE = 1\ndef f():\n    return RATE\n"}, "Wrong: RATE", "RATE = 2"),
         ({"a.py": "def f()\n    return 2\n"}, "Wrong: def f()", "def f():\n  junk"),
         ({"a.py": "from old import g\nf = g\n", "new.py": "def g():\n    return 2\n"},
@@ -171,7 +174,7 @@ def test_an_answer_that_comes_back_to_the_old_code_ends_there(workspace, answer)
         ({"a.py": "class A:\n    n = 2\ndef f():\n    return A().get()\n"},
          "def get(self", "):\n        return self.n\n"),
     ],
-    ids=["callee", "constant", "syntax", "module", "import", "function", "method"],
+    ids=["callee", "beside a hook", "constant", "syntax", "module", "import", "function", "method"],
 )  # fmt: skip
 def test_each_kind_of_fault_is_pointed_at(workspace, files, opening_has, answer):
     check = {"check.py": "from a import f\nassert f() == 2\n"}

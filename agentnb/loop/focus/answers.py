@@ -15,6 +15,7 @@ from agentnb.tools.document import printable, with_lf
 WRONG, FIXED, TO_DO = CUES = ("# Wrong:", "# Fixed:", "# To do:")
 MAX_ANSWER = 4000  # Characters. Each line may cost a parse, and a server may ignore the cap.
 REJOIN_WITHIN = 6  # Old lines after the gap, at which an answer may fall back into the old code.
+_RETURN = re.compile(r"\s*return\b")
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,17 @@ class Gap:
         return source if line.strip() and (parse(source) or not parse(self.module.source)) else None
 
     def _closed(self, new: list[str]) -> str | None:
-        source = self._replaced(new, self.lines.stop if self.end is None else self.end)
+        stop = self.lines.stop if self.end is None or self._leaves_the_rest(new) else self.end
+        source = self._replaced(new, stop)
         return source if "".join(new).strip() and self._parses(source) else None
+
+    def _leaves_the_rest(self, new: list[str]) -> bool:
+        """A model may give just the lines that it mends, and stop short of the function's end."""
+        code = [line for line in new if line.strip()]
+        rest = self.module.lines[self.lines.stop : self.end]
+        if any(_RETURN.match(line) for line in rest):
+            return not any(_RETURN.match(line) for line in code[-1:])
+        return len(code) <= self.lines.stop - self.lines.start
 
     def _rejoined(self, new: list[str], line: str) -> str | None:
         """Once the answer repeats a line that follows the gap, the old code goes on from there."""

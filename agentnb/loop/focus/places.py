@@ -58,7 +58,9 @@ Place = Body | Line | Missing | Unimported
 
 def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
     """The likeliest first. `unwritten` names the functions, by file, that began as stubs."""
-    weights = _weights(scene)
+    if unloadable := list(_unloadable(scene)):
+        return [*unloadable, *_missing(scene)]
+    weights, rival = _weights(scene), 0.0
     bodies: list[tuple[float, Place]] = []
     lines: list[tuple[float, Place]] = []
     for module in (module for module in scene.modules if module.editable):
@@ -68,14 +70,14 @@ def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
                 bodies.append((weight, Body(module, function)))
             else:
                 lines += _lines(scene, module, _statements(function), weight)
+                rival = max(rival, weight)
         for node in module.script:
             lines += _lines(scene, module, [node], _script_weight(scene, module, node, weights))
-    written = _likeliest(bodies, 3)
-    # Until a stub is written, nothing says that the code around it is wrong.
-    if any(isinstance(place, Body) and is_stub(place.function) for place in written[:1]):
-        return [place for place in written if isinstance(place, Body) and is_stub(place.function)]
-    if unloadable := list(_unloadable(scene)):
-        return [*unloadable, *_missing(scene)]
+    # An empty function far from the failure is more likely a hook than work that is left to do.
+    written = _likeliest([pair for pair in bodies if pair[0] >= rival / 2], 3)
+    stubs = [place for place in written if isinstance(place, Body) and is_stub(place.function)]
+    if stubs and written[0] in stubs and max(weight for weight, _ in bodies) >= rival:
+        return [*stubs]  # Until it is written, nothing says that the code around it is wrong.
     return [*_undefined(scene), *_missing(scene), *written, *_likeliest(lines, MAX_LINES)]
 
 
