@@ -73,7 +73,7 @@ class Gap:
         rest = self.module.lines[self.lines.stop : self.end]
         if any(_RETURN.match(line) for line in rest):
             return not any(_RETURN.match(line) for line in code[-1:])
-        return len(code) <= self.lines.stop - self.lines.start
+        return len(code) <= len(self.module.lines[self.lines])
 
     def _rejoined(self, new: list[str], line: str) -> str | None:
         """Once the answer repeats a line that follows the gap, the old code goes on from there."""
