@@ -219,11 +219,15 @@ def test_a_notebook_with_no_kit_says_where_to_get_one(checkout, not_installed):
 def test_run_all_works_once_the_internet_is_back(dist, not_installed, become, monkeypatch):
     become(kaggle, gpus=(), secrets={"GROQ_API_KEY": "gsk_fake"})
     monkeypatch.delenv("OLLAMA_HOST")
-    notebook = opened(dist / "agent.ipynb", "del os.environ['PIP_PROXY']")
+    notebook = opened(dist / "agent.ipynb", "os.environ.clear(); os.environ.update(online)")
     offline = f"""
 import os, subprocess, sys
 subprocess.run([sys.executable, "-m", "pip", "uninstall", "--yes", "--quiet", "groq"])
-os.environ["PIP_PROXY"] = "{closed_url()}"
+online = dict(os.environ)
+# With no settings of its own, pip has no folder of wheels to fall back on.
+for name in [name for name in online if name.startswith("PIP_")]:
+    del os.environ[name]
+os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL="{closed_url()}")
 """
     twice(notebook).cells.insert(0, nbformat.v4.new_code_cell(offline))
     first, second = run_all(notebook, allow_errors=True).split("AGAIN")

@@ -11,8 +11,8 @@ window.agentnbKeys ??= (event) => {
     event.preventDefault();
     event.target.dispatchEvent(new Event("change", { bubbles: true }));
     setTimeout(() => group.querySelector(".anb-submit").click(), 50);
-  } else if (event.key !== "Enter") {
-    return;
+  } else if (event.key !== "Enter" && event.key !== "Shift") {
+    return; // Shift too: if JupyterLab sees it, it cancels a line break that follows at once.
   }
   event.stopPropagation();
 };
