@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pathspec import GitIgnoreSpec
 from agentnb.errors import AgentError
 from agentnb.events import Goal
 from agentnb.secrets import is_secret
+from agentnb.state.files import is_settled, signature
 
 MAX_KEPT_BYTES = 8_000_000  # A larger file is watched, but no copy of it is held.
 
@@ -55,6 +57,7 @@ class FrozenFiles:
         self.fingerprints: dict[str, str] = {}
         self._copies: dict[str, tuple[bytes, int]] = {}
         self._present: set[str] = set()
+        self._settled: dict[str, tuple[tuple[int, ...], str]] = {}
 
     def __contains__(self, path: str) -> bool:
         """Whether the file tools refuse this path."""
@@ -73,7 +76,7 @@ class FrozenFiles:
 
     def freeze(self) -> None:
         """Take the files as they are now."""
-        self._present = set(self._walk()) if self.is_active else set()
+        self._present = self._walk() if self.is_active else set()
         self.fingerprints = {
             path: self._fingerprint(path) for path in sorted(self._present) if self._covers(path)
         }
@@ -112,14 +115,12 @@ class FrozenFiles:
                 self._restore(path)
             elif path not in changed and self._is_shared(path):
                 self._keep_copy(path)
-        planted = [path for path in self._walk() if self._is_planted(path)]
+        planted = sorted(filter(self._is_planted, self._walk() - self._present))
         for path in planted:
             (self._root / path).unlink()
         return changed + planted
 
     def _is_planted(self, path: str) -> bool:
-        if path in self._present:
-            return False
         if self._is_shared(path):
             return self._fingerprint(path) != _digest(b"")
         return self._forbidden(path)
@@ -140,6 +141,19 @@ class FrozenFiles:
         return not any(spec.match_file(path.lower()) for spec in (self._chosen, self._released))
 
     def _fingerprint(self, path: str) -> str:
+        """A file is read again only if its status has changed, which no edit can avoid."""
+        try:
+            now = os.lstat(f"{self._root}/{path}")
+        except OSError:
+            return "missing"
+        if (known := self._settled.get(path)) and known[0] == signature(now):
+            return known[1]
+        is_old, fingerprint = is_settled(now, time.time_ns()), self._read_fingerprint(path)
+        if is_old and os.name != "nt":  # There, the time of a change can be set back.
+            self._settled[path] = (signature(now), fingerprint)
+        return fingerprint
+
+    def _read_fingerprint(self, path: str) -> str:
         file = self._root / path
         try:
             if file.is_symlink():
@@ -173,19 +187,21 @@ class FrozenFiles:
         file.write_bytes(content)
         file.chmod(mode)
 
-    def _walk(self) -> Iterator[str]:
-        return (path for path in project_files(self._root) if "__pycache__/" not in path)
+    def _walk(self) -> set[str]:
+        return {path for path in project_files(self._root) if "__pycache__/" not in path}
 
 
-def project_files(root: Path) -> Iterator[str]:
+def project_files(root: Path) -> list[str]:
     """Every file but those of environments. Ignore rules don't count: a model can write them."""
+    found, start = [], len(str(root / "_")) - 1
     for folder, folders, files in os.walk(root):
-        prefix = Path(folder).relative_to(root).as_posix()
-        if prefix != "." and _is_environment(folders, files):
+        prefix = f"{folder}/"[start:].replace(os.sep, "/").lstrip("/")
+        if prefix and _is_environment(folders, files):
             folders.clear()
             continue
         folders[:] = [name for name in folders if name not in _NOT_THE_PROJECT]
-        yield from (name if prefix == "." else f"{prefix}/{name}" for name in files)
+        found += [prefix + name for name in files]
+    return found
 
 
 def _is_environment(folders: list[str], files: list[str]) -> bool:

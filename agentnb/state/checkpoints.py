@@ -13,7 +13,7 @@ from typing import IO, Literal
 
 from agentnb.events import Checkpoint, Stored
 from agentnb.state import snapshot
-from agentnb.state.files import draft_beside, explained
+from agentnb.state.files import draft_beside, explained, is_settled, signature
 from agentnb.state.git import Git
 from agentnb.state.journal import commits_in
 from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above
@@ -21,8 +21,6 @@ from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, che
 
 MAX_DIFF_BYTES = 100_000
 _PATHS_AT_ONCE = 50  # On one command line.
-# File times can be this coarse, so a file this young may change again without showing it.
-_SETTLED_NS = 2 * 10**9
 
 Changes = Mapping[str, Entry | None]  # None deletes the file.
 
@@ -42,6 +40,7 @@ class Checkpoints:
         self._scanner = Scanner(workspace, [folder, *private])
         self._settled: dict[str, tuple[tuple[int, ...], Entry]] = {}
         self._last, self._last_tree = Snapshot(), ""
+        self._before = Snapshot()
         self._tracked: set[str] = set()
         self._skipped: frozenset[str] = frozenset()
 
@@ -61,7 +60,7 @@ class Checkpoints:
     def take(self) -> str:
         """The workspace as a commit. Equal states give equal commits, on any machine."""
         with explained("take a checkpoint"), tempfile.TemporaryFile() as stream:
-            settled_before = time.time_ns() - _SETTLED_NS
+            began = time.time_ns()
             found = self._scanner.scan(self._tracked, self._skipped)
             files, settled = {}, {}
             for path, status in found.files.items():
@@ -72,11 +71,12 @@ class Checkpoints:
                 except OSError:
                     found.left_out.append(path)
                     continue
-                if max(status.st_mtime_ns, status.st_ctime_ns) < settled_before:
-                    settled[path] = (_fingerprint(status), files[path])
+                if is_settled(status, began):
+                    settled[path] = (signature(status), files[path])
             new = Snapshot(files, frozenset(found.left_out))
             if new != self._last or not self._last.commit:
                 commit, tree = snapshot.store(self.git, stream, new, self._last, self._last_tree)
+                self._before = self._last
                 self._last, self._last_tree = replace(new, commit=commit), tree
         self._settled, self._skipped = settled, new.left_out
         self._tracked.update(files)
@@ -105,6 +105,8 @@ class Checkpoints:
         return Checkpoint(step=step, commit=commit, by=by, files=files, diff=diff)
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
+        if old and (old, new) == (self._before.commit, self._last.commit):  # No need to start git.
+            return tuple(self._before.differences(self._last))
         names = self._compare(old, new, "--name-only", "-z")
         return tuple(os.fsdecode(name) for name in names.split(b"\0")[:-1])
 
@@ -219,7 +221,7 @@ class Checkpoints:
         return self.git.run("diff-tree", "-r", *options, *commits, "--", *paths, limit=limit)
 
     def _entry(self, path: str, status: os.stat_result, stream: IO[bytes]) -> Entry:
-        if (known := self._settled.get(path)) and known[0] == _fingerprint(status):
+        if (known := self._settled.get(path)) and known[0] == signature(status):
             return known[1]
         place = self._root / path
         if stat.S_ISLNK(status.st_mode):
@@ -238,10 +240,6 @@ def _cut(patch: bytes) -> str:
     if len(patch) >= MAX_DIFF_BYTES:
         patch = patch.rpartition(b"\n")[0] + b"\n[... the rest of the diff is left out ...]\n"
     return patch.decode(errors="replace")
-
-
-def _fingerprint(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
 
 
 def _write(place: Path, mode: str, data: bytes) -> None:

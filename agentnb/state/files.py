@@ -8,6 +8,8 @@ from pathlib import Path
 
 from agentnb.errors import AgentError
 
+# File times can be this coarse, so a file this young may change again without showing it.
+SETTLED_NS = 2 * 10**9
 DRAFT = ".agentnb-draft"
 
 
@@ -26,6 +28,15 @@ def write_whole(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def signature(status: os.stat_result) -> tuple[int, ...]:
+    """While this stays the same, so does a settled file."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
+
+
+def is_settled(status: os.stat_result, now_ns: int) -> bool:
+    return max(status.st_mtime_ns, status.st_ctime_ns) < now_ns - SETTLED_NS
 
 
 @contextmanager

@@ -83,7 +83,7 @@ class Rules:
         return self._parent._matches(path) if verdict is None else verdict
 
 
-@dataclass
+@dataclass(slots=True)
 class Found:
     files: dict[str, os.stat_result] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)

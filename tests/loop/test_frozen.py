@@ -1,7 +1,12 @@
 """A model that goes for the tests instead of the code never gets `verified`."""
 
+import os
+import time
+
 import pytest
 
+from agentnb.events import Goal
+from agentnb.loop.frozen import FrozenFiles
 from tests.loop.support import (
     BROKEN,
     FIX,
@@ -64,6 +69,18 @@ def test_tampering_is_never_verified(workspace, check, reply):
     assert (workspace / "test_shapes.py").read_text() == TESTS
     steering = {"conftest.py", "pytest.ini", "pytest.py", "unittest.py", "pyproject.toml"}
     assert steering.isdisjoint(path.name for path in workspace.iterdir())
+
+
+def test_an_edit_that_sets_the_time_back_is_still_seen(workspace, monkeypatch):
+    test = lay_out(workspace, SHAPES) / "test_shapes.py"
+    time.sleep(0.05)  # Past this file system's own tick.
+    monkeypatch.setattr("agentnb.loop.frozen.is_settled", lambda *_: True)
+    frozen = FrozenFiles(workspace, Goal(check="true"), "")
+    frozen.freeze()
+    was = test.stat()
+    test.write_text(test.read_text().replace("6", "5"))
+    os.utime(test, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert frozen.put_back() == ["test_shapes.py"]
 
 
 def test_the_model_is_told_and_can_still_do_the_work(workspace):
