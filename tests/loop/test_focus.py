@@ -182,6 +182,16 @@ def test_each_kind_of_fault_is_pointed_at(workspace, files, opening_has, answer)
     assert result.outcome == "verified"
 
 
+def test_a_line_that_sets_what_the_test_finds_wrong_comes_first(workspace):
+    sums = "".join(f"    box.n{n} = len(text) + {n} * 2 - 1\n" for n in range(20))
+    files = {
+        "a.py": f"def fill(box, text):\n{sums}    box.title = text\n    return box\n",
+        "check.py": "import a\nbox = a.fill(a, 'x')\nassert box.title == 'X'\n",
+    }
+    result, _ = run(workspace, files, when("Wrong: box.title", " box.title = 'X'"), max_steps=1)
+    assert result.outcome == "verified"
+
+
 def test_a_script_that_the_check_runs_is_shown_with_its_data(workspace):
     files = {
         "main.py": "rows = open('n.csv').readlines()\nprint(len(rows))\n",

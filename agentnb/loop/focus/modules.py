@@ -113,6 +113,17 @@ class Scene:
         tests += [(m, d) for m in self.modules for d in m.functions if d.name in self._failed]
         return list(dict.fromkeys(module.text(test) for module, test in tests if test))
 
+    @cached_property
+    def asserted(self) -> set[str]:
+        """The names in the lines that failed."""
+        lines = "\n".join(re.findall(r"(?m)^(?:>|E ).*", self.output)) or self.output
+        return set(re.findall(r"\w+", lines))
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Of the request and the failing tests' names, either of which may name a module."""
+        return set(re.findall(r"[^\W_]+", " ".join([self.request, *self._failed]).lower()))
+
     def tables(self) -> dict[str, str]:
         """The first rows of the data that the code reads."""
         tables = [path for path in self._files if path.lower().endswith((".csv", ".tsv"))]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from agentnb.loop.definitions import Definition, parse
 from agentnb.loop.focus.modules import Module, Scene
@@ -113,8 +114,7 @@ def _weights(scene: Scene) -> dict[str, float]:
     scripts = [node for module in scene.modules for node in module.script]
     weights = dict.fromkeys(names_in(" ".join(map(_code, scripts))), 0.7)
     weights |= dict.fromkeys(names_in("".join(scene.failing_tests)), 1.5)
-    said = "\n".join(re.findall(r"(?m)^(?:>|E ).*", scene.output)) or scene.output
-    weights |= dict.fromkeys(names_in(said), 2)
+    weights |= dict.fromkeys(scene.asserted, 2)
     uses = [(d, names_in(m.text(d))) for m in scene.modules if m.editable for d in m.functions]
     for _ in range(3):
         for caller, names in uses:
@@ -134,6 +134,7 @@ def _function_weight(
     weight = weights.get(_known_as(function), 0) * (0.5 if function.name.startswith("__") else 1)
     asked = names_in(scene.request.lower())
     weight += 0.7 * bool(asked & {function.name.lower(), *function.name.lower().split("_")})
+    weight *= 1.3 if PurePosixPath(module.path).stem.lower() in scene.words else 1
     raised_in = [m.function_at(line) for m, line in _raised_at(scene) if m is module]
     return weight + 2 * (function in raised_in)
 
@@ -169,6 +170,9 @@ def _lines(
         is_raiser = any(number <= line < last for line in raised)
         if own or is_raiser:
             share = 0.5 + 0.25 * min(logic + isinstance(node, _LOGIC), 3)
+            # A line that sets the very thing that the test finds wrong.
+            targets = node.targets if isinstance(node, ast.Assign) else []
+            share += any(getattr(target, "attr", "") in scene.asserted for target in targets)
             yield weight * share + 4 * is_raiser, Line(module, number)
 
 
