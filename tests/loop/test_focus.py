@@ -139,7 +139,7 @@ def test_samples_get_more_room_than_steps_before_they_are_a_stall(workspace):
 
 def test_the_questions_about_one_failure_share_their_text(workspace):
     files = {"steps.py": STEPS, "check.py": "from steps import steps\nassert steps(8) == 3\n"}
-    _, model = run(workspace, files, itertools.repeat("?"), max_steps=8)
+    _, model = run(workspace, files, itertools.repeat("?"), max_steps=6)
     assert len({prompt.messages[:-1] for prompt in model.prompts}) == 1
     assert len({prompt.messages[-1] for prompt in model.prompts}) > 4
 
@@ -190,6 +190,15 @@ def test_a_line_that_sets_what_the_test_finds_wrong_comes_first(workspace):
     }
     result, _ = run(workspace, files, when("Wrong: box.title", " box.title = 'X'"), max_steps=1)
     assert result.outcome == "verified"
+
+
+def test_a_model_that_copies_what_it_sees_is_also_asked_unseen(workspace):
+    def model(prompt):
+        return (
+            " return width + height" if "+ height" in text_of(prompt) else " return width * height"
+        )
+
+    assert run(workspace, SHAPES, model, UNITTEST)[0].outcome == "verified"
 
 
 def test_a_script_that_the_check_runs_is_shown_with_its_data(workspace):

@@ -20,7 +20,8 @@ from agentnb.text import clip, one_line
 MAX_SHOWN = 1500  # Characters of code in a question.
 SHORT_MODULE = 700  # One of this size is shown whole.
 NEARBY_LINES = 12
-LIKELIEST = 2
+LIKELIEST = 2  # So many lines are also asked about with the request beside them,
+UNSEEN = 4  # and so many with the old code hidden.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ def questions(scene: Scene, places: list[Place], failure: str) -> list[Question]
             asked.append(_mend(text, line, _cue(line)))
             if line in lines[:LIKELIEST]:  # Once more, in case the code lacks something here.
                 asked.append(_mend(text, line, _comments(line, f"{TO_DO} {wish}")))
+        # A model that sees a small slip copies it. Unseen, it writes what is usual there.
+        unseen = _about(scene, {}, failure, "Write the corrected code.")
+        asked += [_mend(unseen, line, "") for line in group if line in lines[:UNSEEN]]
     return asked
 
 
