@@ -108,9 +108,9 @@ def test_only_new_valid_code_is_checked(workspace):
     samples = [
         " return width + height",  # Unchanged.
         " return (width",
-        Completion(" return width * height", cut_off=True),
-        " return width - height",
-        " return width-height  # Known.",
+        Completion(" width * height", cut_off=True),
+        " width - height",  # These two go on from `return`.
+        " width-height  # Known.",
     ]
     result, _ = run(workspace, SHAPES, samples, UNITTEST, max_steps=len(samples))
     assert [check.step for check in of_type(result, "check")] == [0, 4]
@@ -194,9 +194,7 @@ def test_a_line_that_sets_what_the_test_finds_wrong_comes_first(workspace):
 
 def test_a_model_that_copies_what_it_sees_is_also_asked_unseen(workspace):
     def model(prompt):
-        return (
-            " return width + height" if "+ height" in text_of(prompt) else " return width * height"
-        )
+        return " return width + height" if "+ height" in text_of(prompt) else " width * height"
 
     assert run(workspace, SHAPES, model, UNITTEST)[0].outcome == "verified"
 

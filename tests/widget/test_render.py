@@ -179,7 +179,8 @@ def test_a_small_models_dropped_tries_share_one_line(project):
     bodies = iter(["a - b", "a / b", "a - b", "a + b"])
 
     def sample(prompt):
-        return f"\n    return {next(bodies)}\n"
+        begun = prompt.messages[-1].content.endswith("return")
+        return f"{'' if begun else ' return'} {next(bodies)}\n"
 
     model = ScriptedModel(sample, profile=Profile(name="small", focused=True, can_continue=True))
     agent = Agent(project, model=model, sandbox="none")

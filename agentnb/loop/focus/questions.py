@@ -22,6 +22,7 @@ SHORT_MODULE = 700  # One of this size is shown whole.
 NEARBY_LINES = 12
 LIKELIEST = 2  # So many lines are also asked about with the request beside them,
 UNSEEN = 4  # and so many with the old code hidden.
+_START = re.compile(r"\s*(?:(?:return|if|elif|while)\b|for .*? in\b|[\w.]+(?:\[.*?\])? =(?!=))")
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ def questions(scene: Scene, places: list[Place], failure: str) -> list[Question]
             asked.append(_mend(text, line, _cue(line)))
             if line in lines[:LIKELIEST]:  # Once more, in case the code lacks something here.
                 asked.append(_mend(text, line, _comments(line, f"{TO_DO} {wish}")))
-        # A model that sees a small slip copies it. Unseen, it writes what is usual there.
         unseen = _about(scene, {}, failure, "Write the corrected code.")
-        asked += [_mend(unseen, line, "") for line in group if line in lines[:UNSEEN]]
+        for line in (line for line in group if line in lines[:UNSEEN]):
+            asked += 2 * _finish(_mend(unseen, line, ""))
     return asked
 
 
@@ -146,6 +147,15 @@ def _mend(text: str, place: Line, cue: str) -> Question:
         top = max(node.lineno - 1 for node in module.script if node.lineno - 1 <= number)
         first, signature = max(top, number - NEARBY_LINES), []
     return Question(text, "".join([*signature, *module.lines[first:number], cue]), gap, coldest=1)
+
+
+def _finish(question: Question) -> list[Question]:
+    """A model that sees a small slip copies it. Given just the start, it writes what is usual."""
+    gap = question.gap
+    line, *more = gap.module.lines[gap.lines]
+    if more or not (start := _START.match(line[:200])):
+        return []
+    return [replace(question, gap=replace(gap, lead=start[0], one_line=True), tokens=50)]
 
 
 def _cue(place: Line) -> str:
