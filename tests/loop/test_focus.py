@@ -108,9 +108,9 @@ def test_only_new_valid_code_is_checked(workspace):
     samples = [
         " return width + height",  # Unchanged.
         " return (width",
-        Completion(" width * height", cut_off=True),
-        " width - height",  # These two go on from `return`.
-        " width-height  # Known.",
+        Completion(" width * height", cut_off=True),  # This and the next go on from `return`.
+        " width - height",
+        " return width-height  # Known.",
     ]
     result, _ = run(workspace, SHAPES, samples, UNITTEST, max_steps=len(samples))
     assert [check.step for check in of_type(result, "check")] == [0, 4]
