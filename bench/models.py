@@ -1,4 +1,4 @@
-"""The cost of talking to a model and reading it: `python -m bench.models`, from the root."""
+"""The cost of a stream, and how soon Stop ends one: `python -m bench.models`, from the root."""
 
 import threading
 import time
@@ -9,54 +9,12 @@ from timeit import repeat
 import httpx
 
 from agentnb.halt import Halt, Halted
-from agentnb.models.text_calls import rescue
-from agentnb.tools.patch import parse_patch
-from agentnb.tools.registry import ToolError
 from tests.fakes.ollama import FakeOllama, say, silence
-from tests.models.support import TOOLS, ask, on_ollama
-
-SIZE = 50_000
-# Each is an opening, and then a piece to repeat: whatever might make a parser go back and retry.
-AWKWARD = [
-    ("", "Plain words, and more. "),
-    ("", '<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>\n'),
-    *(("", piece) for piece in ("{", '{"', '{"a"}', "{'a':1,}", "[", "`", "`a", "```\n", "~")),
-    *(("", piece) for piece in ("\n", " ", "a", "a(", "to=a ", "<|", "<think>", "</think>")),
-    ("", "\nread_file(path=1)"),
-    ("", "<function=a>"),
-    ("", "<function=a><parameter=b>"),
-    ("<function=a><parameter=b>", "</parameter> "),
-    ("<function=a>", " "),
-    ("```python\n", "``` a\n"),
-    ("```python\n", " "),
-    ('{"a": "', "\\"),
-    ('{"a": ', '"""\\'),
-    ("{'a': ", "'' "),
-]
-AWKWARD_PATCHES = [
-    (opening, piece)
-    for opening in ("", "--- a/f\n+++ b/f\n", "*** Update File: f\n", "f\n<<<<<<< SEARCH\n")
-    for piece in ("\n", " ", "@", "a.", "--- a\n", "+x\n", " x\n\n", "@@ a\n", "=======\n")
-]
+from tests.models.support import ask, on_ollama
 
 
 def best(work):
     return min(repeat(work, number=1, repeat=3))
-
-
-def read_patch(text):
-    with suppress(ToolError):
-        parse_patch(text)
-
-
-def parsing(title, parse, inputs):
-    print(f"{title}: time for 8 times the text, over time for the text (8 is linear)")
-    for opening, piece in inputs:
-        small, large = (
-            best(partial(parse, opening + piece * (size // len(piece))))
-            for size in (SIZE, 8 * SIZE)
-        )
-        print(f"  {large / small:5.1f}  {large * 1000:7.1f} ms  {(opening + piece)[:40]!r}")
 
 
 def streaming():
@@ -85,7 +43,5 @@ def halting():
 
 
 if __name__ == "__main__":
-    parsing("Calls in text", partial(rescue, tools=TOOLS), AWKWARD)
-    parsing("Patches", read_patch, AWKWARD_PATCHES)
     streaming()
     halting()

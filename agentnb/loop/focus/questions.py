@@ -10,16 +10,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agentnb.loop.definitions import Definition, margin_of, split_lines
+from agentnb.loop.definitions import Definition, margin_of
+from agentnb.loop.focus import excerpts
 from agentnb.loop.focus.answers import FIXED, TO_DO, WRONG, Gap
+from agentnb.loop.focus.excerpts import MAX_SHOWN, NEARBY_LINES, SHORT_MODULE
 from agentnb.loop.focus.modules import Module, Scene
 from agentnb.loop.focus.places import Body, Line, Missing, Place, Unimported, names_in
 from agentnb.loop.injection import fenced
-from agentnb.text import clip, one_line
+from agentnb.text import one_line
 
-MAX_SHOWN = 1500  # Characters of code in a question.
-SHORT_MODULE = 700  # One of this size is shown whole.
-NEARBY_LINES = 12
 LIKELIEST = 2  # So many lines are also asked about with the request beside them,
 UNSEEN = 4  # and so many with the old code hidden.
 _START = re.compile(r"\s*(?:(?:return|if|elif|while)\b|for .*? in\b|[\w.]+(?:\[.*?\])? =(?!=))")
@@ -81,10 +80,12 @@ def _write(scene: Scene, place: Body) -> Question:
         lead = margin_of(module.lines[function.node.body[0].lineno - 1])
     has_examples = head.count(f"{function.name}(") > 1
     text = f"{scene.request}\n\nComplete the function `{function.name}`."
-    text += _tables(scene) + ("" if has_examples else _examples(scene, function.name))
+    text += excerpts.tables(scene) + (
+        "" if has_examples else excerpts.examples(scene, function.name)
+    )
     end = function.lines.stop
     gap = Gap(module, slice(first, end), lead, end, len(margin))
-    return Question(text, _surroundings(module, function) + head, gap, tokens=240)
+    return Question(text, excerpts.surroundings(module, function) + head, gap, tokens=240)
 
 
 def _add(scene: Scene, place: Missing) -> Question:
@@ -99,10 +100,15 @@ def _add(scene: Scene, place: Missing) -> Question:
         lead = f"\n\nclass {place.name}" if place.name[0].isupper() else f"\n\ndef {place.name}("
     before = "".join(module.lines[:at])
     if len(before) > MAX_SHOWN:
-        before = _surroundings(module, owner) + _first_lines(module.text(owner)) if owner else ""
+        before = (
+            excerpts.surroundings(module, owner) + excerpts.first_lines(module.text(owner))
+            if owner
+            else ""
+        )
     used = [m for m in scene.modules if m is not module and set(m.exports) & names_in(before)]
     shown = {m.path: m.source for m in used[:1] if len(m.source) <= SHORT_MODULE}
-    text = f"{scene.request}\n{_files(shown)}{_tables(scene)}{_examples(scene, place.name)}"
+    text = f"{scene.request}\n{excerpts.files(shown)}{excerpts.tables(scene)}"
+    text += excerpts.examples(scene, place.name)
     gap = Gap(module, slice(at, at), lead, at, len(margin))
     return Question(f"{text}\nAdd `{place.name}` to {module.path}.", before, gap, tokens=240)
 
@@ -116,7 +122,8 @@ def _import(scene: Scene, place: Unimported) -> Iterator[Question]:
     decorators = getattr(first, "decorator_list", [])
     at = (last[-1].end_lineno or 0) if last else min(n.lineno for n in (first, *decorators)) - 1
     use = next(line.strip() for line in module.lines if name in names_in(line))
-    text = f"{_index(scene, module)}\nWhich import of `{name}` does this line need?\n{fenced(use)}"
+    text = excerpts.index(scene, module)
+    text += f"\nWhich import of `{name}` does this line need?\n{fenced(use)}"
     for lead in ("import", "from")[:: 1 if f"{name}." in use else -1]:
         yield Question(text, "", Gap(module, slice(at, at), lead, one_line=True), tokens=30)
 
@@ -127,7 +134,7 @@ def _mend_line(scene: Scene, place: Line, failure: str) -> Question:
     first = max(0, number - NEARBY_LINES)
     task = "Write the corrected code."
     if "import " in line:
-        first, task = number, f"{_index(scene, module)}\n{task}"
+        first, task = number, f"{excerpts.index(scene, module)}\n{task}"
     text = _about(scene, {module.path: "".join(module.lines[first : number + 4])}, failure, task)
     gap = Gap(module, slice(number, number + 1), margin_of(line), one_line=True)
     return Question(text, "".join(module.lines[first:number]) + _cue(place), gap, tokens=60)
@@ -180,7 +187,7 @@ def _in_groups(lines: list[Line]) -> Iterator[tuple[dict[str, str], list[Line]]]
     shown: dict[str, str] = {}
     group: list[Line] = []
     for line in lines:
-        path, code = line.module.path, _around(line)
+        path, code = line.module.path, excerpts.around(line)
         if code not in shown.get(path, ""):
             if group and sum(map(len, shown.values())) + len(code) > MAX_SHOWN:
                 yield shown, group
@@ -191,55 +198,10 @@ def _in_groups(lines: list[Line]) -> Iterator[tuple[dict[str, str], list[Line]]]
         yield shown, group
 
 
-def _around(line: Line) -> str:
-    module, function = line.module, line.module.function_at(line.number)
-    if len(module.source) <= SHORT_MODULE:
-        return module.source
-    if function and len(module.text(function)) <= MAX_SHOWN:
-        return module.text(function)
-    block = line.number // NEARBY_LINES * NEARBY_LINES  # Neighbours get the same excerpt.
-    return "".join(module.lines[max(0, block - NEARBY_LINES) : block + 2 * NEARBY_LINES])
-
-
 def _about(scene: Scene, shown: dict[str, str], failure: str, task: str) -> str:
-    code = f"{_files(shown)}{_tables(scene)}".lstrip()
+    code = f"{excerpts.files(shown)}{excerpts.tables(scene)}".lstrip()
     # The failure comes late: the text before it stays cached when the failure changes.
-    return f"{scene.request}\n\n{code}\nIt fails:\n{fenced(_telling(failure))}\n{task}"
-
-
-def _files(shown: dict[str, str]) -> str:
-    return "".join(f"\n{path}:\n{fenced(code, 'python')}" for path, code in shown.items())
-
-
-def _tables(scene: Scene) -> str:
-    return "".join(f"\n{path} begins:\n{fenced(rows)}" for path, rows in scene.tables().items())
-
-
-def _index(scene: Scene, module: Module) -> str:
-    """What can be imported, and from where: first the modules that have a name in use."""
-    others = [m for m in (*scene.modules, *scene.others) if m.editable and m is not module]
-    others = [m for m in others if m.exports and m.path.endswith(".py")]
-    used = names_in(module.source)
-    others.sort(key=lambda other: used.isdisjoint(other.exports))
-    lines = [f"Module `{m.dotted}` defines {', '.join(m.exports[:12])}." for m in others[:4]]
-    return "\n".join(lines)
-
-
-def _examples(scene: Scene, name: str) -> str:
-    """Lines of the tests that call `name`: they say what is wanted better than a failure does."""
-    tests = [module.source for module in scene.modules if not module.editable]
-    lines = [line.strip() for test in tests for line in split_lines(test)]
-    calls = [line for line in lines if f"{name}(" in line and "assert" in line and len(line) < 160]
-    shown = "\n".join(list(dict.fromkeys(calls))[:2])
-    return f"\nIt must pass:\n{fenced(shown, 'python')}" if shown else ""
-
-
-def _telling(failure: str) -> str:
-    """The end of the first failure, without file names: a small model loses itself in more."""
-    first = failure.partition("\n\n")[0] if "\nE " in failure else failure
-    noise = r'\s*(File "|\S+\.py:\d|Traceback|E \+|FAILED|Ran \d|[.EF]*$)'
-    lines = [line.strip() for line in first.split("\n") if not re.match(noise, line)]
-    return clip("\n".join(lines[-6:]), 500)
+    return f"{scene.request}\n\n{code}\nIt fails:\n{fenced(excerpts.telling(failure))}\n{task}"
 
 
 def _body_start(module: Module, function: Definition) -> int:
@@ -247,29 +209,3 @@ def _body_start(module: Module, function: Definition) -> int:
     first = function.node.body[0]
     has_docstring = ast.get_docstring(function.node) is not None
     return (first.end_lineno or 0) if has_docstring else first.lineno - 1
-
-
-def _first_lines(code: str) -> str:
-    return code[:MAX_SHOWN].rpartition("\n\n")[0] + "\n"
-
-
-def _surroundings(module: Module, function: Definition) -> str:
-    """The imports, constants and helpers that come before a function, as far as they fit."""
-    before = "".join(module.lines[: function.lines.start])
-    if len(before) <= MAX_SHOWN:
-        return before.lstrip("\n")
-    kept = [
-        "".join(module.lines[node.lineno - 1 : node.end_lineno])
-        for node in module.tree.body
-        if isinstance(node, ast.Import | ast.ImportFrom | ast.Assign)
-    ]
-    for other in module.definitions:
-        if other.name == function.owner:
-            kept.append(module.lines[other.node.lineno - 1])
-        elif (other.owner, other.name) == (function.owner, "__init__") and other is not function:
-            kept.append(module.text(other))
-    size = sum(map(len, kept))
-    for longest in sorted(range(len(kept)), key=lambda n: -len(kept[n])):
-        if size > MAX_SHOWN:
-            size, kept[longest] = size - len(kept[longest]), ""
-    return "".join(kept) + "\n"
