@@ -62,6 +62,11 @@ def split_lines(source: str) -> list[str]:
     return [f"{line}\n" for line in source.removesuffix("\n").split("\n")] if source else []
 
 
+def statements(node: ast.Module | Node) -> list[ast.stmt]:
+    """The body, without its docstring."""
+    return node.body[bool(ast.get_docstring(node)) :]
+
+
 def definitions(tree: ast.Module) -> list[Definition]:
     """Top-level functions and classes, and the methods of those classes."""
     found = []

@@ -53,7 +53,7 @@ class History:
         self.standing: set[str] = set()
         self.tainted = False
 
-        self.first_commit = self.commit = ""
+        self.commit = ""
         self.checkpoints: list[e.Checkpoint] = []
         self.acted = False  # A call has started since the last checkpoint or request.
         self.changed: set[str] = set()
@@ -141,7 +141,6 @@ class History:
         match event:
             case e.Checkpoint():
                 self.checkpoints.append(event)
-                self.first_commit = self.first_commit or event.commit
                 self.commit, self.acted = event.commit, False
                 if event.by == "agent":
                     self.changed.update(event.files)
@@ -164,6 +163,10 @@ class History:
         self.best = None
         if self.frozen and not self.frozen.files.keys().isdisjoint(files):
             self.baselines.clear()
+
+    @property
+    def first_commit(self) -> str:
+        return self.checkpoints[0].commit if self.checkpoints else ""
 
     @property
     def steering(self) -> list[str]:

@@ -4,8 +4,8 @@ import ast
 import re
 
 from agentnb.loop.definitions import Definition, split_lines
-from agentnb.loop.focus.modules import Module, Scene
-from agentnb.loop.focus.places import Line, names_in
+from agentnb.loop.focus.modules import Module, Scene, names_in
+from agentnb.loop.focus.places import Line
 from agentnb.loop.injection import fenced
 from agentnb.text import clip
 
@@ -29,7 +29,7 @@ def files(shown: dict[str, str]) -> str:
 
 
 def tables(scene: Scene) -> str:
-    return "".join(f"\n{path} begins:\n{fenced(rows)}" for path, rows in scene.tables().items())
+    return "".join(f"\n{path} begins:\n{fenced(rows)}" for path, rows in scene.tables.items())
 
 
 def index(scene: Scene, module: Module) -> str:

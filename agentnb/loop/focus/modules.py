@@ -5,8 +5,9 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
-from agentnb.loop.definitions import Definition, definitions, parse, split_lines
+from agentnb.loop.definitions import Definition, definitions, parse, split_lines, statements
 from agentnb.loop.injection import (
     imported_files,
     listed_files,
@@ -26,6 +27,10 @@ _FRAME = re.compile(
     r"|^-+> *\d+ (?P<arrow>.+)",  # IPython names no file: it points at the line's text.
     re.MULTILINE,
 )
+
+
+def names_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +59,7 @@ class Module:
     def script(self) -> list[ast.stmt]:
         """What runs at the top level, apart from imports and definitions."""
         other = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-        body = self.tree.body[bool(ast.get_docstring(self.tree)) :]
-        return [node for node in body if not isinstance(node, other)]
+        return [node for node in statements(self.tree) if not isinstance(node, other)]
 
     @cached_property
     def exports(self) -> list[str]:
@@ -117,13 +121,20 @@ class Scene:
     def asserted(self) -> set[str]:
         """The names in the lines that failed."""
         lines = "\n".join(re.findall(r"(?m)^(?:>|E ).*", self.output)) or self.output
-        return set(re.findall(r"\w+", lines))
+        return names_in(lines)
 
     @cached_property
     def words(self) -> set[str]:
         """Of the request and the failing tests' names, either of which may name a module."""
         return set(re.findall(r"[^\W_]+", " ".join([self.request, *self._failed]).lower()))
 
+    @cached_property
+    def raised_at(self) -> list[Frame]:
+        """The frames in which an error arose, and not those that it passed through."""
+        last_of_each = [at for at, (after, _) in pairwise(self.frames) if not after.editable]
+        return last_of_each + self.frames[-1:]
+
+    @cached_property
     def tables(self) -> dict[str, str]:
         """The first rows of the data that the code reads."""
         tables = [path for path in self._files if path.lower().endswith((".csv", ".tsv"))]

@@ -4,11 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import PurePosixPath
 
-from agentnb.loop.definitions import Definition, parse
-from agentnb.loop.focus.modules import Module, Scene
+from agentnb.loop.definitions import Definition, parse, statements
+from agentnb.loop.focus.modules import Module, Scene, names_in
 from agentnb.loop.injection import imported_files
 
 MAX_LINES = 10
@@ -70,7 +69,7 @@ def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
             if (module.path, function.name) in unwritten:
                 bodies.append((weight, Body(module, function)))
             else:
-                lines += _lines(scene, module, _statements(function), weight)
+                lines += _lines(scene, module, statements(function.node), weight)
                 rival = max(rival, weight)
         for node in module.script:
             lines += _lines(scene, module, [node], _script_weight(scene, module, node, weights))
@@ -85,11 +84,7 @@ def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
 def is_stub(function: Definition) -> bool:
     """Whether there is nothing in the body but a docstring and a placeholder."""
     placeholder = r"pass|\.\.\.|return( None)?|raise NotImplemented.*"
-    return all(re.fullmatch(placeholder, _code(node)) for node in _statements(function))
-
-
-def names_in(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text))
+    return all(re.fullmatch(placeholder, _code(node)) for node in statements(function.node))
 
 
 def _code(node: ast.AST) -> str:
@@ -103,10 +98,6 @@ def _code(node: ast.AST) -> str:
 def _likeliest(weighed: list[tuple[float, Place]], count: int) -> list[Place]:
     weighed = sorted(weighed, key=lambda pair: -pair[0])[:count]
     return [place for weight, place in weighed if weight > weighed[0][0] / 8]
-
-
-def _statements(function: Definition) -> list[ast.stmt]:
-    return function.node.body[bool(ast.get_docstring(function.node)) :]
 
 
 def _weights(scene: Scene) -> dict[str, float]:
@@ -135,7 +126,7 @@ def _function_weight(
     asked = names_in(scene.request.lower())
     weight += 0.7 * bool(asked & {function.name.lower(), *function.name.lower().split("_")})
     weight *= 1.3 if PurePosixPath(module.path).stem.lower() in scene.words else 1
-    raised_in = [m.function_at(line) for m, line in _raised_at(scene) if m is module]
+    raised_in = [m.function_at(line) for m, line in scene.raised_at if m is module]
     return weight + 2 * (function in raised_in)
 
 
@@ -149,17 +140,11 @@ def _script_weight(
     )
 
 
-def _raised_at(scene: Scene) -> list[tuple[Module, int]]:
-    """The frames in which an error arose, and not those that it passed through."""
-    last_of_each = [at for at, (after, _) in pairwise(scene.frames) if not after.editable]
-    return last_of_each + scene.frames[-1:]
-
-
 def _lines(
     scene: Scene, module: Module, body: list[ast.stmt], weight: float
 ) -> Iterator[tuple[float, Place]]:
     """A line is suspect as far as it computes something, and most of all if it raised the error."""
-    raised = [line for at, line in _raised_at(scene) if at is module]
+    raised = [line for at, line in scene.raised_at if at is module]
     for node in (node for top in body for node in ast.walk(top) if isinstance(node, ast.stmt)):
         number = node.lineno - 1
         if module.lines[number][: min(node.col_offset, MAX_MARGIN)].strip():

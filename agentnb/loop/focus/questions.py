@@ -10,17 +10,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agentnb.loop.definitions import Definition, margin_of
+from agentnb.loop.definitions import Definition, margin_of, statements
 from agentnb.loop.focus import excerpts
 from agentnb.loop.focus.answers import FIXED, TO_DO, WRONG, Gap
 from agentnb.loop.focus.excerpts import MAX_SHOWN, NEARBY_LINES, SHORT_MODULE
-from agentnb.loop.focus.modules import Module, Scene
-from agentnb.loop.focus.places import Body, Line, Missing, Place, Unimported, names_in
+from agentnb.loop.focus.modules import Module, Scene, names_in
+from agentnb.loop.focus.places import Body, Line, Missing, Place, Unimported
 from agentnb.loop.injection import fenced
 from agentnb.text import one_line
 
 LIKELIEST = 2  # So many lines are also asked about with the request beside them,
 UNSEEN = 4  # and so many with the old code hidden.
+_CORRECT = "Write the corrected code."
 _START = re.compile(r"\s*(?:(?:return|if|elif|while)\b|for .*? in\b|[\w.]+(?:\[.*?\])? =(?!=))")
 
 
@@ -55,14 +56,14 @@ def questions(scene: Scene, places: list[Place], failure: str) -> list[Question]
                 asked += _import(scene, place)
             case Line(alone=True):
                 asked += [_mend_line(scene, place, failure)] * 2
+    wish = one_line(scene.request.partition("\n")[0], 160)
+    unseen = _about(scene, {}, failure, _CORRECT)
     for shown, group in _in_groups(lines):
-        text = _about(scene, shown, failure, "Write the corrected code.")
-        wish = one_line(scene.request.partition("\n")[0], 160)
+        text = _about(scene, shown, failure, _CORRECT)
         for line in group:
             asked.append(_mend(text, line, _cue(line)))
             if line in lines[:LIKELIEST]:  # Once more, in case the code lacks something here.
                 asked.append(_mend(text, line, _comments(line, f"{TO_DO} {wish}")))
-        unseen = _about(scene, {}, failure, "Write the corrected code.")
         for line in (line for line in group if line in lines[:UNSEEN]):
             asked += 2 * _finish(_mend(unseen, line, ""))
     return asked
@@ -115,7 +116,7 @@ def _add(scene: Scene, place: Missing) -> Question:
 
 def _import(scene: Scene, place: Unimported) -> Iterator[Question]:
     module, name = place.module, place.name
-    first = next(iter(module.tree.body[bool(ast.get_docstring(module.tree)) :]), None)
+    first = next(iter(statements(module.tree)), None)
     if first is None:  # The name stands in a comment, or in a file that does not parse.
         return
     last = [n for n in module.tree.body if getattr(n, "module", "") == "__future__"]
@@ -132,7 +133,7 @@ def _mend_line(scene: Scene, place: Line, failure: str) -> Question:
     module, number = place.module, place.number
     line = module.lines[number]
     first = max(0, number - NEARBY_LINES)
-    task = "Write the corrected code."
+    task = _CORRECT
     if "import " in line:
         first, task = number, f"{excerpts.index(scene, module)}\n{task}"
     text = _about(scene, {module.path: "".join(module.lines[first : number + 4])}, failure, task)
@@ -176,7 +177,7 @@ def _comments(place: Line, *comments: str) -> str:
 
 def _statement_end(module: Module, number: int) -> int:
     """For a statement with a block, the end of its heading."""
-    nodes = [node for node in ast.walk(module.tree) if isinstance(node, ast.stmt)]
+    nodes = (node for node in ast.walk(module.tree) if isinstance(node, ast.stmt))
     node = next(node for node in nodes if node.lineno - 1 == number)
     body = getattr(node, "body", None)
     return max(body[0].lineno - 1, number + 1) if body else node.end_lineno or number + 1
