@@ -92,11 +92,7 @@ class Agent:
             self.inject(function)
         self._project = Project(self.settings)
         self._notices = self._project.restore()
-        if not self.settings.workspace.is_dir():
-            raise AgentError(
-                f"The workspace {self.settings.workspace} is not a folder. "
-                "Create it, or name another."
-            )
+        self._project.require_workspace()
 
     def run(self, prompt: str, *, watch: Watch | None = None, **terms: Unpack[Terms]) -> Result:
         """Work on `prompt` until `check` passes, a ceiling is reached or a person is needed.

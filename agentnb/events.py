@@ -312,6 +312,7 @@ class Saved(BaseEvent):
     type: Literal["saved"] = "saved"
     ok: bool
     detail: str
+    pending: bool = False  # Nothing is saved yet, and nothing has gone wrong.
 
 
 Stored = Annotated[

@@ -17,6 +17,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, ValidationError,
 
 from agentnb.errors import AgentError
 from agentnb.events import Limits, Mode, Record
+from agentnb.files import write_whole
 
 Provider = Literal["ollama", "groq", "openai"]
 SandboxName = Literal["auto", "none", "bubblewrap", "landlock", "docker", "podman"]
@@ -111,12 +112,8 @@ class Connection(Record):
     context: int | None = None
 
     def save(self) -> None:
-        path = folder("config") / "connection.json"
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.touch(mode=0o600)
-        draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
-        draft.replace(path)
+        text = self.model_dump_json(indent=2)
+        write_whole(folder("config") / "connection.json", text.encode(), private=True)
 
     @staticmethod
     def forget() -> None:

@@ -12,8 +12,8 @@ from pathspec import GitIgnoreSpec
 
 from agentnb.errors import AgentError
 from agentnb.events import Goal
+from agentnb.files import is_settled, signature
 from agentnb.secrets import is_secret
-from agentnb.state.files import is_settled, signature
 
 MAX_KEPT_BYTES = 8_000_000  # A larger file is watched, but no copy of it is held.
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from agentnb.events import Checkpoint, Stored
+from agentnb.files import draft_beside, explained, is_settled, signature
 from agentnb.state import snapshot
-from agentnb.state.files import draft_beside, explained, is_settled, signature
 from agentnb.state.git import Git
 from agentnb.state.journal import commits_in
 from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from agentnb.errors import AgentError
-from agentnb.state.files import draft_beside, explained
+from agentnb.files import draft_beside, explained
 from agentnb.text import one_line
 
 _CONFIG = """\

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, RootModel
 
 from agentnb.errors import AgentError
 from agentnb.events import FORMAT, Checkpoint, Stored
-from agentnb.state.files import explained, write_whole
+from agentnb.files import explained, write_whole
 from agentnb.text import counted
 
 RUN_ID = r"[0-9a-z][0-9a-z_-]{0,63}"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from agentnb.errors import AgentError
-from agentnb.state.files import explained, write_whole
+from agentnb.files import explained, write_whole
 
 
 def tidy(line: str) -> str:

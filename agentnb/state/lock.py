@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agentnb.errors import AgentError
-from agentnb.state.files import explained, write_whole
+from agentnb.files import explained, write_whole
 
 
 class BusyError(AgentError):

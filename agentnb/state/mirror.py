@@ -31,7 +31,8 @@ class Mirror:
         if self._failure:
             return Saved(ok=False, detail=self._failure)
         if not self._tried:
-            return Saved(ok=False, detail=f"the first save to {self.store.name} is still to come")
+            detail = f"the first save to {self.store.name} is still to come"
+            return Saved(ok=False, detail=detail, pending=True)
         return Saved(ok=True, detail=self.store.name)
 
     def save(self) -> None:

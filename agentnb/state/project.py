@@ -9,13 +9,13 @@ from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.events import Notice, Saved, Undone
+from agentnb.files import explained, write_whole
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.state import undo
 from agentnb.state.arrival import update_workspace
 from agentnb.state.catalog import family
 from agentnb.state.checkpoints import Checkpoints
-from agentnb.state.files import explained, write_whole
 from agentnb.state.journal import Journal, commits_in, parse
 from agentnb.state.lines import Lines
 from agentnb.state.lock import BusyError, exclusive
@@ -121,6 +121,12 @@ class Project:
         unsaid = [text for text in warnings if text not in self._said]
         self._said.update(unsaid)
         return [*notices, *(Notice(level="warning", text=text) for text in unsaid)]
+
+    def require_workspace(self) -> None:
+        if not self._workspace.is_dir():
+            raise AgentError(
+                f"The workspace {self._workspace} is not a folder. Create it, or name another."
+            )
 
     def check_store(self) -> str | None:
         """The store's name, once it has been read; nothing is written to it."""

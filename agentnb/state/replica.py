@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentnb import events as e
+from agentnb.files import write_whole
 from agentnb.state import segment
 from agentnb.state.catalog import Catalog, family
-from agentnb.state.files import write_whole
 from agentnb.state.git import Git
 from agentnb.state.journal import commits_in, parse
 from agentnb.state.lines import Lines

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.events import Checkpoint, Finished, Outcome, Record, Reply, Resumed, Started
-from agentnb.state.files import write_whole
+from agentnb.files import write_whole
 from agentnb.state.journal import RUN_ID, Journal, NewerFormatError, new_run_id
 from agentnb.text import clip, one_line
 

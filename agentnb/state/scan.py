@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from agentnb.errors import AgentError
+from agentnb.files import DRAFT
 from agentnb.secrets import is_secret
-from agentnb.state.files import DRAFT
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_BYTES = 200 * 2**20

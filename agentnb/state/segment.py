@@ -12,7 +12,7 @@ from pydantic import Field
 
 from agentnb.errors import AgentError
 from agentnb.events import FORMAT, Record
-from agentnb.state.files import write_whole
+from agentnb.files import write_whole
 from agentnb.state.journal import RUN_ID, NewerFormatError
 from agentnb.state.snapshot import COMMIT_ID
 

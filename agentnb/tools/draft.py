@@ -3,11 +3,11 @@
 import difflib
 import os
 import stat
-import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
 
+from agentnb.files import write_whole
 from agentnb.text import counted
 from agentnb.tools.document import Document, lines_of
 from agentnb.tools.guards import check_edit
@@ -115,11 +115,11 @@ class Draft:
                 parent.mkdir()
                 undo.callback(parent.rmdir)
         if after:
-            _replace(real, after.encode(), status)
+            write_whole(real, after.encode(), like=status)
         else:
             real.unlink()
         if before:
-            undo.callback(_replace, real, before.encode(), status)
+            undo.callback(write_whole, real, before.encode(), like=status)
         else:
             undo.callback(real.unlink)
 
@@ -133,22 +133,3 @@ class Draft:
         pairs = enumerate(zip_longest(lines_of(before.text), new), 1)
         first = next((number for number, (was, now) in pairs if was != now), 1)
         return f"Changed {name} from line {first}."
-
-
-def _replace(path: Path, data: bytes, like: os.stat_result | None) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part."""
-    draft = path.with_name(f".agentnb-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if like:
-                with suppress(OSError):  # Only root can give a file away, and Drive has no modes.
-                    if sys.platform != "win32":
-                        os.chown(draft, like.st_uid, like.st_gid)
-                with suppress(OSError):
-                    draft.chmod(stat.S_IMODE(like.st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from agentnb.errors import AgentError
+from agentnb.files import write_whole
 from bench.contest.tasks import Kind, Split
 
 
@@ -64,7 +65,5 @@ class Ledger:
 
     def add(self, result: Result) -> None:
         """Replaces the file whole, so that a kill can't leave half a line."""
-        draft = self.path.with_suffix(".draft")
         lines = [f"{one.model_dump_json()}\n" for one in (*self.read(), result)]
-        draft.write_text("".join(lines), encoding="utf-8")
-        draft.replace(self.path)
+        write_whole(self.path, "".join(lines).encode())

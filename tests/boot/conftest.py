@@ -1,10 +1,9 @@
 import shutil
-import socket
 import sys
 
 import pytest
 
-from agentnb.host.daemon import Daemon
+from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.install import RELEASE_VERSION, find_ollama
 from agentnb.host.platform import SECRET_NAMES
 from agentnb.settings import Settings, ollama_name
@@ -13,11 +12,6 @@ from tests.conftest import CACHE, TINY_MODEL
 from tests.fakes.downloads import FakeRegistry, FakeReleases
 
 TAGS = ("qwen3.5:4b", "qwen3.5:9b", "qwen3.8:27b", "other:latest")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def closed_url():

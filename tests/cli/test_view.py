@@ -102,7 +102,7 @@ def test_each_result_stands_under_its_own_call():
 def sample(step, *, edits=True, then="best"):
     """One step of a very small model, after which the loop goes on from the commit `then`."""
     opening = (ev.Message(role="assistant", content="```python"),)
-    yield ev.Request(step=step, model="tiny", kept=0, added=opening)
+    yield ev.Request(step=step, model="tiny", kept=0, added=opening, sample=True)
     yield ev.Reply(step=step, text="```python\nthe sample\n```", usage=ev.Usage(tokens_out=10))
     if edits:
         yield ev.ToolCall(id="1", name="edit_file", arguments={"path": "a.py"}, origin="fence")

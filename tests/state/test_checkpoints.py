@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentnb.errors import AgentError
+from agentnb.files import SETTLED_NS
 from agentnb.state import checkpoints as module
 from agentnb.state import scan
 from agentnb.state.checkpoints import Checkpoints
-from agentnb.state.files import SETTLED_NS
 from tests.state.machine import Machine, contents, texts, write
 
 ODD = ["-rf", "a b", 'q"uo\\te', "new\nline", "é/日本.py", "*", ":(top)x", "git~1", " x ", "\udcff"]
@@ -154,7 +154,7 @@ def test_deep_nesting_is_cut_off(checkpoints, workspace):
 
 @pytest.mark.parametrize("settled", [0, SETTLED_NS])
 def test_an_edit_of_the_same_size_and_date_is_seen(checkpoints, workspace, monkeypatch, settled):
-    monkeypatch.setattr("agentnb.state.files.SETTLED_NS", settled)
+    monkeypatch.setattr("agentnb.files.SETTLED_NS", settled)
     for text in "123":
         write(workspace, {"a": text})
         os.utime(workspace / "a", (1, 1))

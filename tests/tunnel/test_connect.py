@@ -8,10 +8,11 @@ from hypothesis import given, strategies
 
 from agentnb.errors import AgentError
 from agentnb.host.connect import connect, read_link
+from agentnb.host.daemon import free_port
 from agentnb.host.remote import Remote
 from agentnb.settings import Connection, Settings, folder
 from tests.fakes.ollama import FakeOllama, Raw, fail, html
-from tests.tunnel.conftest import KEY, free_port
+from tests.tunnel.conftest import KEY
 
 URL = "https://four-words.example"
 

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 from agentnb.host.connect import connect
+from agentnb.host.daemon import free_port
 from agentnb.settings import Connection, Settings
 from agentnb.ui import doctor
 from agentnb.ui.cli import main
 from tests.fakes import groq
 from tests.fakes.ollama import FakeOllama, Raw
-from tests.tunnel.conftest import KEY, free_port
+from tests.tunnel.conftest import KEY
 
 
 @pytest.fixture

@@ -7,8 +7,9 @@ from functools import partial
 import pytest
 
 from agentnb.host.connect import connect
+from agentnb.host.daemon import free_port
 from tests.fakes.ollama import FakeOllama
-from tests.tunnel.conftest import KEY, eventually, free_port, is_listening
+from tests.tunnel.conftest import KEY, eventually, is_listening
 
 
 @pytest.fixture

@@ -17,11 +17,11 @@ from agentnb.host import share as sharing
 from agentnb.host import tunnel
 from agentnb.host.boot import Booted
 from agentnb.host.connect import connect
-from agentnb.host.daemon import Daemon
+from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.platform import COLAB, KAGGLE
 from agentnb.settings import Connection, Settings
 from tests.fakes.ollama import FakeOllama, say
-from tests.tunnel.conftest import CHAT, KEY, eventually, free_port, is_listening
+from tests.tunnel.conftest import CHAT, KEY, eventually, is_listening
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from agentnb.state.files import write_whole
+from agentnb.files import write_whole
 
 
 class FolderStore:

@@ -16,7 +16,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from agentnb.errors import AgentError
-from agentnb.state.files import write_whole
+from agentnb.files import write_whole
 from agentnb.state.stores.protocol import UnlistedError
 from agentnb.text import one_line
 

@@ -6,16 +6,16 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+from agentnb.files import is_settled, signature
 from agentnb.secrets import is_secret_name
 
 MAX_FOLDERS = 5_000  # The shallowest are searched first.
 DRIVE = Path("/content/drive")  # Colab's mount: listing it takes minutes.
 _INSTALLED = {".git", "node_modules", "site-packages", "dist-packages", "__pycache__"}
-_SETTLED = 2.0  # Seconds: a folder may change again within one tick of its clock.
 
 
 class _Listing(NamedTuple):
-    changed: float
+    signature: tuple[int, ...]
     secrets: list[str]
     folders: list[str]
 
@@ -42,10 +42,10 @@ class SecretFiles:
 
     def _list(self, folder: str) -> _Listing:
         try:
-            changed = os.stat(folder).st_ctime
-            if (known := self._listings.get(folder)) and known.changed == changed:
+            now, status = time.time_ns(), os.stat(folder)
+            if (known := self._listings.get(folder)) and known.signature == signature(status):
                 return known
-            listing = _Listing(changed, [], [])
+            listing = _Listing(signature(status), [], [])
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if is_secret_name(entry.name) and _can_hold_secrets(entry):
@@ -53,8 +53,8 @@ class SecretFiles:
                     elif _is_searched(entry):
                         listing.folders.append(entry.path)
         except OSError:
-            return _Listing(0, [], [])
-        if time.time() - changed > _SETTLED:
+            return _Listing((), [], [])
+        if is_settled(status, now):
             self._listings[folder] = listing
         return listing
 

@@ -8,7 +8,7 @@ from agentnb import events as ev
 from agentnb.text import counted, one_line
 from agentnb.ui.render.markup import escape, tag
 from agentnb.ui.render.transcript import Progress
-from agentnb.ui.render.words import ENDINGS, amount, check_words, duration, is_first_save
+from agentnb.ui.render.words import ENDINGS, amount, check_words, duration
 
 Number = TypeVar("Number", int, float)
 
@@ -46,7 +46,7 @@ def _state(progress: Progress) -> str:
         return _piece("State", value, "kept on this machine")
     if saved.ok:
         return _piece("State", value, f"saved · {saved.detail}".removesuffix(" · "))
-    if is_first_save(saved):
+    if saved.pending:
         return _piece("State", value, saved.detail)
     return _piece("State", value, f"not saved: {saved.detail}", detail_tone="warn")
 

@@ -13,6 +13,11 @@ _OPENERS = (ev.Started, ev.UserMessage, ev.Request, ev.StartedOver, ev.Finished,
 _ABOUT_A_CALL = (ev.ApprovalNeeded, ev.Decision, ev.ToolStarted, ev.ToolResult)
 
 
+def builds_on(fresh: ev.StartedOver, step: Iterable[ev.Event]) -> bool:
+    """Whether the loop goes on from the files that this step left, and so has kept its work."""
+    return any(isinstance(each, ev.Checkpoint) and each.commit == fresh.commit for each in step)
+
+
 @dataclass(eq=False)
 class Block:
     """One card: the event that opened it, and those that followed."""
@@ -135,7 +140,7 @@ class Transcript:
             self._file(event)
             return
         self._set_live(False)
-        if not replies or any(each.commit == event.commit for each in step.all(ev.Checkpoint)):
+        if not replies or builds_on(event, step.events):
             return
         place = self.blocks.index(step)
         if not self.blocks[place - 1].discarded:

@@ -56,11 +56,6 @@ def dropped_words(steps: Sequence[int]) -> tuple[str, str]:
     return f"{len(steps)} tries did no better and were dropped", f"steps {steps[0]}–{steps[-1]}"
 
 
-def is_first_save(saved: ev.Saved) -> bool:
-    """Nothing is saved yet, and nothing has gone wrong."""
-    return not saved.ok and saved.detail.endswith("is still to come")
-
-
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.1f} s"

@@ -1,6 +1,7 @@
 """A very small model's samples: each is held back until the loop has kept or dropped it."""
 
 from agentnb import events as ev
+from agentnb.ui.render.transcript import builds_on
 
 _PARTS = ev.Reply | ev.ToolCall | ev.ToolStarted | ev.ToolResult | ev.Checkpoint | ev.Check
 
@@ -10,10 +11,6 @@ class Samples:
         self.active = False  # The model is asked for one piece of code, afresh at each step.
         self.dropped: list[int] = []  # Their steps, until the view has told of them.
         self._held: list[ev.Event] = []
-
-    def follow(self, request: ev.Request) -> None:
-        if request.added:  # Else it is the last prompt again.
-            self.active = request.added[-1].role == "assistant"
 
     def hold(self, event: ev.Event) -> bool:
         """Whether the event belongs to a sample whose fate is still open."""
@@ -28,7 +25,7 @@ class Samples:
             return []
         held, self._held = self._held, []
         if isinstance(event, ev.StartedOver):
-            counts = any(isinstance(e, ev.Checkpoint) and e.commit == event.commit for e in held)
+            counts = builds_on(event, held)
         else:  # Nothing takes it back, so whatever it did stands.
             counts = any(isinstance(e, ev.ToolCall) for e in held)
         if not counts:

@@ -12,7 +12,7 @@ from agentnb.events import Event
 from agentnb.loop.ceilings import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
-from agentnb.ui.render.words import check_words, dropped_words, is_first_save
+from agentnb.ui.render.words import check_words, dropped_words
 from agentnb.ui.terminal.activity import Activity
 from agentnb.ui.terminal.samples import Samples
 from agentnb.ui.terminal.screen import Screen
@@ -114,7 +114,7 @@ class TerminalView:
 
     def _on_request(self, event: events.Request) -> None:
         self._steps, self._last_diff = event.step, ""
-        self._samples.follow(event)
+        self._samples.active = event.sample
         if not self._activity.visible and len(self._samples.dropped) >= _SILENT_TRIES:
             self._tell_dropped()
         self._activity.show(self._doing(event.model))
@@ -225,7 +225,7 @@ class TerminalView:
 
     def _on_saved(self, event: events.Saved) -> None:
         is_news = not self._saved or self._saved.detail != event.detail
-        if is_news and not (event.ok or is_first_save(event)):
+        if is_news and not (event.ok or event.pending):
             self._warn(f"not saved: {event.detail}")
         self._saved = event
 

@@ -1,9 +1,11 @@
-"""Writing files so that a kill at any instant leaves the old content or the new."""
+"""Files on disk: writing one whole, and telling whether one has changed."""
 
 import os
-import secrets
+import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from agentnb.errors import AgentError
@@ -14,20 +16,33 @@ DRAFT = ".agentnb-draft"
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f"{DRAFT}-{secrets.token_hex(4)}")
+    return path.with_name(f"{DRAFT}-{os.urandom(4).hex()}")
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def write_whole(
+    path: Path, data: bytes, *, like: os.stat_result | None = None, private: bool = False
+) -> None:
+    """A reader, or a kill, finds the old content or the new. `like` lends its owner and mode."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     draft = draft_beside(path)
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if like:
+                _take_after(draft, like)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _take_after(path: Path, like: os.stat_result) -> None:
+    with suppress(OSError):  # Only root can give a file away, and Drive has no modes.
+        if sys.platform != "win32":
+            os.chown(path, like.st_uid, like.st_gid)
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(like.st_mode))
 
 
 def signature(status: os.stat_result) -> tuple[int, ...]:
