@@ -65,6 +65,11 @@ def ollama_name(model: str) -> str:
     return re.sub(r"[^a-z0-9._]+", "-", model.lower())
 
 
+def same_model(one: str, other: str) -> bool:
+    """Ollama ignores letter case, and takes a name with no tag for `:latest`."""
+    return len({ollama_name(name).lower().removesuffix(":latest") for name in (one, other)}) == 1
+
+
 def split_link(link: str) -> tuple[str, str | None]:
     """A server's URL and its key, from `host`, `host:port`, `URL#KEY` or `https://:KEY@host`."""
     link = link.strip().strip("\"'")  # Windows' `set` and `docker --env-file` keep the quotes.
@@ -96,6 +101,11 @@ def split_ollama_link(link: str) -> tuple[str, str | None]:
 
 def is_local(url: str) -> bool:
     return bool(re.fullmatch(r"127(\.\d+){3}|::1|(.+\.)?localhost", urlsplit(url).hostname or ""))
+
+
+def in_the_clear(url: str) -> bool:
+    """Others on the network could read a key that is sent there."""
+    return url.startswith("http://") and not is_local(url)
 
 
 class _Versioned(Record):

@@ -78,7 +78,7 @@ def boot(
                 f"It will be slow. For Groq instead, add GROQ_API_KEY {platform.add_secret}."
             )
 
-        server = Server(settings.ollama_host, settings.plain_key)
+        server = Server(settings.ollama_host, settings.key)
         memory = sum(gpu.memory for gpu in gpus)
         choice = choose(memory, settings.ollama_model, settings.context)
         choice = _Setup(settings, platform, bool(gpus), server, progress).provide(choice)

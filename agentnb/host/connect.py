@@ -4,9 +4,11 @@ import re
 import sys
 from collections.abc import Callable
 
+from pydantic import SecretStr
+
 from agentnb.errors import AgentError
-from agentnb.host.remote import Listed, Remote, in_the_clear
-from agentnb.settings import Connection, Settings, folder, split_ollama_link
+from agentnb.models.ollama_server import OllamaServer
+from agentnb.settings import Connection, Settings, folder, in_the_clear, split_ollama_link
 
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff'\"`‘’“”<>"
 _CONNECT_LINE = re.compile(r"agentnb\s+connect\s+(['\"‘“][^'\"’”]+|\S+)", re.IGNORECASE)
@@ -20,11 +22,13 @@ def _warn(text: str) -> None:
 def connect(link: str, *, warn: Callable[[str], None] = _warn) -> Connection:
     """Check the link, find its model, and save both. A bad link leaves the saved one as it was."""
     url, key = read_link(link)
-    remote = Remote(url, key)
+    server = OllamaServer(url, SecretStr(key) if key else None)
     if key and in_the_clear(url):
-        warn(f"The key goes to {remote.address} unencrypted (http): others on the way can read it.")
-    model = _choose(remote)
-    context = model.context_length or 0
+        warn(f"The key goes to {server.address} unencrypted: others on the way can read it.")
+    # What is loaded is what the other machine means to lend.
+    if not (model := server.ablest(server.loaded()) or server.ablest(server.held())):
+        raise server.no_chat_model()
+    context = model.context_length
     connection = Connection(
         host=url,
         model=model.name,
@@ -54,24 +58,6 @@ def read_link(pasted: str) -> tuple[str, str | None]:
     if not link or len(link.split()) > 1:
         raise AgentError("That is not a link. Paste the whole line: agentnb connect 'URL#KEY'")
     return split_ollama_link(link)
-
-
-def _choose(remote: Remote) -> Listed:
-    """The loaded model; with none loaded, the newest that takes tools; else any that chats."""
-    for listing in (remote.loaded, remote.installed):
-        without_tools = None
-        for model in listing():
-            capabilities = remote.capabilities(model.name)
-            if "tools" in capabilities:
-                return model
-            if "completion" in capabilities:
-                without_tools = without_tools or model
-        if without_tools:
-            return without_tools
-    raise AgentError(
-        f"{remote.address} answers, but has no model to chat with. "
-        "Run agentnb.boot() or `ollama pull` there, then connect again."
-    )
 
 
 def _overruled_by(connection: Connection) -> str | None:

@@ -9,11 +9,18 @@ from urllib.parse import urlsplit
 
 import httpx
 import ollama
+from pydantic import SecretStr
 
 from agentnb.errors import AgentError
+from agentnb.halt import Halt
 from agentnb.host.daemon import Daemon
-from agentnb.settings import folder, is_local
+from agentnb.models.ollama_server import OllamaServer
+from agentnb.models.server import fault_in
+from agentnb.models.transport import Refused
+from agentnb.settings import folder, is_local, same_model
 from agentnb.text import one_line
+
+LOAD_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -24,14 +31,15 @@ class Loaded:
 
 
 class Server:
-    def __init__(self, url: str, key: str | None = None) -> None:
+    def __init__(self, url: str, key: SecretStr | None = None) -> None:
         self.url = url
         self.local = is_local(url)
         self.daemon = Daemon(f"ollama-{urlsplit(url).port}")
         self.models = Path(os.environ.get("OLLAMA_MODELS") or folder("cache") / "models")
+        self._api = OllamaServer(url, key, silence=LOAD_SECONDS)
         # Always a header of ours: without one the client would send OLLAMA_API_KEY along.
-        self._headers = {"authorization": f"Bearer {key or 'none'}"}
-        self.client = ollama.Client(url, headers=self._headers, trust_env=not self.local)
+        headers = {"authorization": f"Bearer {key.get_secret_value() if key else 'none'}"}
+        self.client = ollama.Client(url, headers=headers, trust_env=not self.local)
 
     @property
     def ours(self) -> bool:
@@ -39,10 +47,7 @@ class Server:
 
     def version(self) -> str | None:
         """None if no Ollama answers."""
-        try:
-            return str(self._request("GET", "version", timeout=10).json()["version"])
-        except (httpx.HTTPError, ValueError, KeyError, TypeError):
-            return None
+        return self._api.version() or None
 
     def start(self, program: str, context: int) -> None:
         """Start it, unless it already runs just so."""
@@ -61,37 +66,33 @@ class Server:
         self.daemon.wait_until(self.version, seconds=120)
 
     def holds(self, name: str) -> bool:
-        with self.explaining("list its models"):
-            return any(_same(held.model, name) for held in self.client.list().models)
+        return any(same_model(held.name, name) for held in self._api.held())
 
     def load(self, name: str, context: int) -> Loaded:
         """Ask just as the provider will: another `num_ctx` or `shift` would load it again."""
-        with self.explaining(f"load {name}", "Try a smaller model or context."):
-            shown = self.client.show(name)
-            facts = shown.modelinfo or {}
-            limit = facts.get(f"{facts.get('general.architecture')}.context_length", context)
-            context = min(context, limit)
-            request = {"model": name, "messages": [], "stream": False, "keep_alive": -1}
-            request |= {"truncate": False, "shift": False, "options": {"num_ctx": context}}
-            reply = self._request("POST", "chat", timeout=900, body=request)
-            if reply.is_error:
-                raise ollama.ResponseError(reply.text)
-            running = [model for model in self.client.ps().models if _same(model.model, name)]
-        return Loaded(
-            context,
-            on_gpu=sum((model.size_vram or 0) / (model.size or 1) for model in running),
-            native_tools="tools" in (shown.capabilities or ()),
-        )
+        shown = self._api.show(name)
+        context = min(context, shown.longest_context or context)
+        request = {"model": name, "messages": [], "stream": False, "keep_alive": -1}
+        request |= {"truncate": False, "shift": False, "options": {"num_ctx": context}}
+        with (
+            self.explaining(f"load {name}", "Try a smaller model or context."),
+            self._api.stream("/api/chat", request, Halt()) as lines,
+        ):
+            list(lines)
+        held = self._api.in_memory(name)
+        on_gpu = held.size_vram / (held.size or 1) if held else 0.0
+        return Loaded(context, on_gpu, native_tools=shown.can("tools"))
 
     @contextmanager
     def explaining(self, task: str, advice: str = "") -> Iterator[None]:
         """Turn the client's errors into one line."""
         try:
             yield
-        except ollama.ResponseError as error:
-            if "manifest: 412" in error.error:
+        except (ollama.ResponseError, Refused) as error:
+            said = fault_in(error).message if isinstance(error, Refused) else error.error
+            if "manifest: 412" in said:
                 advice = "Update Ollama, or set AGENTNB_OLLAMA_VERSION=latest."
-            message = f"Ollama could not {task}: {one_line(error.error, 300).rstrip('.')}. {advice}"
+            message = f"Ollama could not {task}: {one_line(said, 300).rstrip('.')}. {advice}"
             raise AgentError(message.strip()) from None
         except (ConnectionError, httpx.HTTPError):
             log = f" Its log is {self.daemon.log}." if self.daemon.log.exists() else ""
@@ -99,22 +100,6 @@ class Server:
                 f"Ollama stopped answering when asked to {task}, perhaps for lack of memory. "
                 f"Boot again.{log}"
             ) from None
-
-    def _request(
-        self, method: str, route: str, timeout: float, body: object = None
-    ) -> httpx.Response:
-        return httpx.request(
-            method,
-            f"{self.url}/api/{route}",
-            json=body,
-            headers=self._headers,
-            timeout=timeout,
-            trust_env=not self.local,
-        )
-
-
-def _same(listed: str | None, name: str) -> bool:
-    return (listed or "").lower() in (name.lower(), f"{name.lower()}:latest")
 
 
 def _library_path() -> str:

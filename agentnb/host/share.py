@@ -13,8 +13,9 @@ from agentnb.halt import Halt, Halted
 from agentnb.host.boot import boot
 from agentnb.host.gateway import Gateway
 from agentnb.host.platform import detect, export_secrets
-from agentnb.host.remote import Remote, is_sendable
 from agentnb.host.tunnel import Tunnel, named_url
+from agentnb.models.ollama_server import OllamaServer
+from agentnb.models.server import is_sendable
 from agentnb.settings import Settings, split_ollama_link
 
 PORT = 11480  # Fixed, because a named tunnel's route is.
@@ -198,7 +199,7 @@ def _for_ollama(settings: Settings, host: str | None) -> Settings:
     url, key = split_ollama_link(host)
     if key:
         raise AgentError("That is a link, with a key. Give the address of Ollama itself.")
-    Remote(url).installed()
+    OllamaServer(url).held()
     if url == settings.ollama_host:
         return settings
     return Settings.load(workspace=settings.workspace, ollama_host=url)
@@ -207,7 +208,7 @@ def _for_ollama(settings: Settings, host: str | None) -> Settings:
 def _key(settings: Settings, *, public: bool) -> str:
     if not (key := settings.plain_key):
         return secrets.token_hex(20)
-    if not is_sendable(key):
+    if " " in key or not is_sendable(key):
         raise AgentError("AGENTNB_KEY can't hold spaces or accents. Change it, or unset it.")
     if public and len(key) < _SHORTEST_SAFE_KEY:
         _say("AGENTNB_KEY is short enough to guess. Unset it, and a strong key is made for you.")

@@ -16,7 +16,7 @@ from agentnb.halt import Halt
 from agentnb.host.admission import CHALLENGE
 from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.platform import detect
-from agentnb.host.remote import BAD_PROXY
+from agentnb.models.server import BAD_PROXY
 from agentnb.settings import Settings, is_local, split_link
 
 INSTALL = "Install it from https://github.com/cloudflare/cloudflared/releases and put it on PATH."
@@ -200,6 +200,6 @@ def _leads_to_gateway(url: str) -> bool:
     """The gateway is known by its refusal, so a mistyped address never gets the key."""
     try:
         response = httpx.get(f"{url}/api/version", timeout=5, trust_env=not is_local(url))
-    except (httpx.HTTPError, httpx.InvalidURL, *BAD_PROXY):
+    except (httpx.HTTPError, *BAD_PROXY):
         return False
     return CHALLENGE in response.headers.get_list("www-authenticate")

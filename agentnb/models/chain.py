@@ -139,11 +139,11 @@ class Chain:
 
     def _countdown(self, seat: _Seat, halt: Halt) -> Generator[Countdown, None, None]:
         while seat.limited and (left := seat.ready_at - self._clock()) > 0:
-            yield Countdown(seconds=left, reason=str(seat.trouble))
+            yield Countdown(seconds=left, reason=_what_happened(seat.trouble))
             halt.sleep(min(left, 1))
 
 
-def _what_happened(error: ModelError) -> str:
+def _what_happened(error: ModelError | None) -> str:
     """Without the last sentence, which tells the user what to do."""
     return str(error).rsplit(". ", 1)[0].rstrip(".")
 
@@ -152,4 +152,5 @@ def _in_full(seat: _Seat, now: float) -> str:
     if not seat.limited:
         return str(seat.trouble)
     minutes = max(math.ceil((seat.ready_at - now) / 60), 1)
-    return f"{seat.trouble}. Go on with `agentnb resume` in {minutes} min, or with --provider."
+    mend = f"Go on with `agentnb resume` in {minutes} min, or with --provider."
+    return f"{_what_happened(seat.trouble)}. {mend}"

@@ -8,7 +8,7 @@ from agentnb.events import Delta, Message, Usage
 from agentnb.halt import Halt
 from agentnb.models.draft import Draft, RawCall
 from agentnb.models.history import as_text, declared
-from agentnb.models.protocol import Profile, Prompt
+from agentnb.models.protocol import Completion, Profile, Prompt
 from agentnb.models.server import Server, Shape, parse
 from agentnb.models.transport import Refused, Unfinished
 
@@ -107,7 +107,7 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
 
 def read_reply(
     server: Server, body: dict[str, Any], draft: Draft, halt: Halt
-) -> Generator[Delta, None, None]:
+) -> Generator[Delta, None, Completion]:
     finished = False  # The counts may follow the chunk that says so.
     by_index: dict[int | None, RawCall] = {}
     with server.stream(CHAT, body, halt) as lines:
@@ -128,10 +128,11 @@ def read_reply(
                 finished |= bool(choice.finish_reason)
                 draft.cut_off |= choice.finish_reason in ("length", "content_filter")
             if draft.over and not finished:
-                return
+                return draft.completion()
     if not finished:
         raise Unfinished
     yield from draft.rest()
+    return draft.completion()
 
 
 def _chunks(lines: Iterator[str]) -> Iterator[_Chunk]:

@@ -124,8 +124,7 @@ class Groq:
                 while True:
                     draft, body = Draft(prompt, self._used_ids), self._body(prompt)
                     try:
-                        yield from read_reply(self._server, body, draft, halt)
-                        return draft.completion()
+                        return (yield from read_reply(self._server, body, draft, halt))
                     except Refused as refused:
                         self._learn_from(refused, body["max_completion_tokens"])
         except Slip as slip:

@@ -59,7 +59,12 @@ class _Line(Shape):
 class Ollama:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._server = OllamaServer(settings)
+        self._server = OllamaServer(
+            settings.ollama_host,
+            settings.key,
+            silence=settings.silence_seconds,
+            then=", then go on with `agentnb resume`",
+        )
         self._refused: set[str] = set()  # Capabilities that the server turned out to lack.
         self._used_ids: set[str] = set()
 
@@ -102,7 +107,7 @@ class Ollama:
     def _context(self) -> int:
         """Settled once: every change of it makes the server load the model again."""
         if not (wanted := self._settings.context):
-            loaded = self._server.loaded().get(ollama_name(self._name).removesuffix(":latest"), 0)
+            loaded = held.context_length if (held := self._server.in_memory(self._name)) else 0
             usual = profile_for(self._name, self._shown.details.family).context_tokens
             lent = self._settings.key  # A gateway allows no more than what was booted.
             wanted = loaded if loaded >= ROOM_TO_WORK or (loaded and lent) else usual

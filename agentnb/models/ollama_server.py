@@ -1,23 +1,30 @@
 """An Ollama server, here or behind a tunnel: what it holds, and what its errors mean."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
 from typing import Any
+
+from pydantic import SecretStr, model_validator
 
 from agentnb.models.profiles import parameter_count
 from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip, TooLarge
-from agentnb.models.server import Server, Shape, Shaped, fault_in, says_too_large
+from agentnb.models.server import LOOKUP_SECONDS, Server, Shape, Shaped, fault_in, says_too_large
 from agentnb.models.transport import Refused
-from agentnb.settings import Settings, is_local
+from agentnb.settings import is_local, same_model
 from agentnb.text import one_line
 
 BUSY_SECONDS = 2
 MAX_CANDIDATES = 12  # Models asked about, when none is named.
 
-_START = "Start it with `ollama serve` or agentnb.boot(), then go on with `agentnb resume`."
+_START = "Start Ollama with `ollama serve` or agentnb.boot(), or correct the address"
 _RECONNECT = (
-    "Check the address; if it is a tunnel's, share it again from the notebook, "
-    "then run `agentnb connect 'URL#KEY'` and `agentnb resume`."
+    "Check the address; if the tunnel has ended, run share() or `agentnb serve` again where the "
+    "model is, and `agentnb connect 'URL#KEY'` with its new line"
 )
+_WHOLE_LINE = "Run `agentnb connect 'URL#KEY'` with all of its latest line, the # part included"
+_ELSEWHERE = (*range(300, 400), 403, 404, 405)  # What other web servers make of its routes.
 # Each family's parser has its own words, and most pass on those of Go's XML or JSON reader bare.
 _SLIP = re.compile(
     r"error parsing tool call|XML syntax error|expected element type|^EOF$"
@@ -29,12 +36,6 @@ _RUNNER_DIED = re.compile(
     r"process has terminated|runner has unexpectedly stopped|error was encountered while running"
     r"|process no longer running|reported out-of-memory|llama-server startup failed"
 )
-_TUNNEL_SAYS = {
-    401: "refused the key, which changes with each boot",
-    502: "does not answer behind its tunnel (HTTP 502)",
-    524: "took too long for its tunnel (HTTP 524)",
-    530: "is gone: its tunnel has closed (HTTP 530)",
-}
 
 
 class Details(Shape):
@@ -45,12 +46,25 @@ class Details(Shape):
 class Held(Shape):
     name: str = ""
     details: Details = Details()
-    context_length: int = 0  # Of a loaded model.
+    size: int = 0
+    size_vram: int = 0  # Of a loaded model,
+    context_length: int = 0  # as is this.
     remote_host: str = ""  # Of one that runs in Ollama's cloud.
 
 
 class Listing(Shape):
     models: tuple[Held, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_something_else(cls, value: object) -> object:
+        if isinstance(value, dict) and value and "models" not in value:
+            raise ValueError("it lists no models")
+        return value
+
+
+class _Version(Shape):
+    version: str = ""
 
 
 class Shown(Shape):
@@ -81,39 +95,61 @@ class Shown(Shape):
 
 
 class OllamaServer(Server):
-    def __init__(self, settings: Settings) -> None:
-        url, key = settings.ollama_host, settings.key
+    """`then` ends each piece of advice, for a caller that has something to go on with."""
+
+    def __init__(
+        self,
+        url: str,
+        key: SecretStr | None = None,
+        *,
+        silence: float = 2 * LOOKUP_SECONDS,
+        then: str = "",
+    ) -> None:
+        self._then = then
         mend = _START if is_local(url) and not key else _RECONNECT
-        super().__init__("Ollama", url, key, silence=settings.silence_seconds, mend=mend)
+        super().__init__("Ollama", url, key, silence=silence, mend=f"{mend}{then}.")
+
+    def version(self) -> str:
+        """Empty if no Ollama answers."""
+        with suppress(ModelError), self.explained():
+            return self.look_up(_Version, "/api/version").version
+        return ""
 
     def held(self) -> tuple[Held, ...]:
+        """The newest first."""
         with self.explained():
             return self.look_up(Listing, "/api/tags").models
 
-    def loaded(self) -> dict[str, int]:
-        """The context of each model in memory."""
-        running = self._if_offered(Listing, "/api/ps").models
-        return {model.name.removesuffix(":latest"): model.context_length for model in running}
+    def loaded(self) -> tuple[Held, ...]:
+        return self._if_offered(Listing, "/api/ps").models
+
+    def in_memory(self, model: str) -> Held | None:
+        return next((held for held in self.loaded() if same_model(held.name, model)), None)
 
     def show(self, model: str) -> Shown:
         return self._if_offered(Shown, "/api/show", {"model": model})
 
+    def ablest(self, models: Iterable[Held]) -> Held | None:
+        """The first that can call tools; else the first that can chat."""
+        chats = None
+        for model in islice((held for held in models if not held.remote_host), MAX_CANDIDATES):
+            if (shown := self.show(model.name)).can("tools"):
+                return model
+            chats = chats or (model if shown.can("completion") else None)
+        return chats
+
     def best_model(self) -> str:
         """One that can call tools; then one already in memory; then the largest."""
-        loaded = self.loaded()
-        names = [
-            held.name.removesuffix(":latest")
-            for held in sorted(self.held(), key=_size, reverse=True)
-            if not held.remote_host
-        ]
-        names.sort(key=lambda name: name not in loaded)
-        shown = {name: self.show(name) for name in names[:MAX_CANDIDATES]}
-        for needed in ("tools", "completion"):
-            if able := [name for name in shown if shown[name].can(needed)]:
-                return able[0]
-        raise ModelError(
-            f"Ollama at {self.url} holds no chat model. "
-            "Get one with agentnb.boot(), or with `ollama pull qwen3.5:4b`."
+        loaded = {held.name for held in self.loaded()}
+        models = sorted(self.held(), key=lambda held: (held.name not in loaded, -_size(held)))
+        if not (best := self.ablest(models)):
+            raise self.no_chat_model()
+        return best.name.removesuffix(":latest")
+
+    def no_chat_model(self) -> ModelError:
+        return ModelError(
+            f"Ollama at {self.address} holds no chat model. "
+            "Get one there with agentnb.boot(), or with `ollama pull qwen3.5:4b`."
         )
 
     def explain(self, refused: Refused) -> ModelError:
@@ -134,17 +170,38 @@ class OllamaServer(Server):
             )
         if said.startswith("server busy"):
             return RateLimited("Ollama's queue is full", BUSY_SECONDS)
-        from_gateway = refused.status == 502 and refused.body.startswith("{")
-        if (what := _TUNNEL_SAYS.get(refused.status)) and not from_gateway:
-            passing = refused.status == 502
-            return Outage(f"Ollama at {self.url} {what}. {_RECONNECT}", passing=passing)
-        if not said and refused.status != 429:
-            return self.garbled(f"HTTP {refused.status}")
+        if outage := self._on_the_way(refused):
+            return outage
+        is_stranger = refused.status in _ELSEWHERE and not refused.body.startswith('{"error"')
+        if is_stranger or (not said and refused.status != 429):
+            redirect = ", a redirect to a web page" * (300 <= refused.status < 400)
+            return self.garbled(f"HTTP {refused.status}{redirect}")
         return super().explain(refused)
 
     def garbled(self, what: str) -> Outage:
-        """A tunnel's own pages are the likeliest cause, wherever the address points."""
-        return Outage(f"{self.url} answered with {what}, and not as Ollama does. {_RECONNECT}")
+        """A tunnel's pages and a network's login are likeliest, wherever the address points."""
+        problem = f"{self.address} answered with {what}, and not as Ollama does"
+        return self._advised(f"{problem} (public Wi-Fi may want a login)", _RECONNECT)
+
+    def _on_the_way(self, refused: Refused) -> Outage | None:
+        """What the gateway or Cloudflare answers in Ollama's place."""
+        status, server = refused.status, f"Ollama at {self.address}"
+        if status == 401:
+            problem = "refused the key, which changes at each boot" if self._key else "needs a key"
+            return self._advised(f"{server} {problem}", _WHOLE_LINE)
+        if status == 502 and refused.body.startswith("{"):
+            problem = "The link works, but the Ollama behind it has stopped"
+            mend = "Start it again where the model is, with Run all or agentnb.boot()"
+            return self._advised(problem, mend, passing=True) if self._key else None
+        if status == 524:
+            return self._advised(f"{server} took too long for its tunnel (HTTP 524)", _RECONNECT)
+        if status == 502 or status >= 520:
+            problem = f"{server} is gone: its tunnel has closed (HTTP {status})"
+            return self._advised(problem, _RECONNECT, passing=status == 502)
+        return None
+
+    def _advised(self, problem: str, mend: str, *, passing: bool = False) -> Outage:
+        return Outage(f"{problem}. {mend}{self._then}.", passing=passing)
 
     def _missing(self, model: str) -> ModelError:
         names = [held.name for held in self._if_offered(Listing, "/api/tags").models]
@@ -169,7 +226,7 @@ class OllamaServer(Server):
 
 
 def _size(held: Held) -> float:
-    return parameter_count(held.details.parameter_size) or 0
+    return parameter_count(held.details.parameter_size)
 
 
 def _too_large(said: str) -> TooLarge:

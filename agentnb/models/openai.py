@@ -60,8 +60,7 @@ class OpenAICompatible:
             while True:
                 draft, body = Draft(prompt, self._used_ids), self._body(prompt)
                 try:
-                    yield from read_reply(self._server, body, draft, halt)
-                    return draft.completion()
+                    return (yield from read_reply(self._server, body, draft, halt))
                 except Refused as refused:
                     self._refused.add(field := self._field_at_fault(refused, body))
                 if field == "tools":

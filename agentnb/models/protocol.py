@@ -1,5 +1,6 @@
 """What the loop asks of a model."""
 
+import math
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -90,5 +91,5 @@ class RateLimited(ModelError):
     """The engine takes requests again in `seconds`."""
 
     def __init__(self, message: str, seconds: float) -> None:
-        super().__init__(message)
+        super().__init__(f"{message}. Try again in {math.ceil(seconds):,} s.")
         self.seconds = seconds

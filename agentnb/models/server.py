@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import httpx
 from pydantic import SecretStr, ValidationError, model_validator
@@ -21,6 +22,7 @@ from agentnb.text import one_line
 CONNECT_SECONDS = 10
 LOOKUP_SECONDS = 15
 DEFAULT_WAIT_SECONDS = 10
+BAD_PROXY = (ImportError, ValueError, OSError, httpx.InvalidURL)  # From reading the environment.
 
 _PASSING = (408, 498, 502, 503, 504)  # 498 is Groq's "no capacity".
 _PRIVATE = re.compile(r"( in organization)? ?`?\b(org[_-]|gsk_|sk-)[\w*-]+`?|[\x00-\x08\x0e-\x1f]")
@@ -94,6 +96,11 @@ def seconds_to_wait(refused: Refused) -> float:
     return DEFAULT_WAIT_SECONDS
 
 
+def is_sendable(key: str) -> bool:
+    """Whether a header can carry it."""
+    return key.isascii() and key.isprintable()
+
+
 class Server:
     """`mend` is the sentence that follows any news of the server being out of reach."""
 
@@ -101,6 +108,8 @@ class Server:
         self, name: str, url: str, key: SecretStr | None, *, silence: float, mend: str
     ) -> None:
         self.name, self.url, self.mend = name, url, mend
+        # For messages. The path is left out, since that is where a mistyped key ends up.
+        self.address = urlsplit(url)._replace(path="").geturl()
         self._key = key.get_secret_value().strip() if key else ""
         self._silence = silence
 
@@ -128,10 +137,17 @@ class Server:
         except Garbled as garbled:
             raise self.garbled(str(garbled)) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            if "SSL" in str(error):
+                raise Outage(
+                    f"No secure connection to {self.address} could be made. "
+                    "Check that https is right, and on public Wi-Fi log in to the network."
+                ) from None
             raise self.outage(f"can't be reached ({self.quote(str(error))})") from None
         except httpx.TimeoutException:
             silent = f"sent nothing for {self._silence:g} s (AGENTNB_SILENCE_SECONDS)"
             raise self.outage(silent) from None
+        except (httpx.InvalidURL, UnicodeError):
+            raise ModelError(f"{self.address} is not a valid address. Correct it.") from None
         except (Unfinished, httpx.HTTPError):
             raise self.outage("broke off its reply", passing=True) from None
 
@@ -144,13 +160,13 @@ class Server:
         if refused.status in (200, 408, 498) or refused.status >= 500:
             passing = refused.status in _PASSING or fault.status_code in _PASSING
             return self.outage(f"failed ({said})", passing=passing)
-        return ModelError(f"{self.name} at {self.url} refused the request: {said}.")
+        return ModelError(f"{self.name} at {self.address} refused the request: {said}.")
 
     def garbled(self, what: str) -> Outage:
         return self.outage(f"answered with {what}, and not as a model server does")
 
     def outage(self, what: str, *, passing: bool = False) -> Outage:
-        return Outage(f"{self.name} at {self.url} {what}. {self.mend}", passing=passing)
+        return Outage(f"{self.name} at {self.address} {what}. {self.mend}", passing=passing)
 
     def quote(self, said: str) -> str:
         """A server's words, fit for a journal: one line, with no key or organisation id."""
@@ -158,8 +174,9 @@ class Server:
         return one_line(_PRIVATE.sub("", said[:2000]), 240).rstrip(".")
 
     def _lines(self, path: str, body: dict[str, Any] | None, halt: Halt) -> Lines:
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise ModelError(f"The key for {self.name} holds a stray character. Copy it again.")
+        if not is_sendable(self._key):
+            stray = "an accent or another stray character"
+            raise ModelError(f"The key for {self.name} holds {stray}. Copy it again.")
         return request_lines(self._new_client, lambda client: self._send(client, path, body), halt)
 
     def _send(
@@ -173,9 +190,11 @@ class Server:
         try:
             # A proxy could never reach this machine's loopback.
             return httpx.Client(timeout=timeout, verify=self._tls, trust_env=not is_local(self.url))
-        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
-            reason = self.quote(str(error))
-            raise ModelError(f"Check this machine's proxy and SSL variables: {reason}.") from None
+        except BAD_PROXY as error:
+            raise ModelError(
+                f"This machine's proxy or SSL variables can't be used ({self.quote(str(error))}). "
+                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            ) from None
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

@@ -11,6 +11,7 @@ from agentnb.halt import Halt, Halted
 from agentnb.models import server
 from agentnb.models.calls import MAX_CALLS
 from agentnb.models.choose import available_models
+from agentnb.models.ollama import Ollama
 from agentnb.models.protocol import ModelError, Slip, Switched, TooLarge
 from agentnb.models.text_calls import write_call
 from agentnb.settings import Settings
@@ -232,7 +233,7 @@ def test_nothing_of_a_broken_stream_is_kept(ending):
         (html(502), ModelError, "tunnel.*agentnb connect.*agentnb resume", 3),
         (html(524), ModelError, "tunnel.*agentnb connect.*agentnb resume", 1),
         (Raw(530, "error code: 1033"), ModelError, "tunnel has closed.*agentnb connect", 1),
-        (fail(401, "unauthorized"), ModelError, "refused the key.*agentnb connect", 1),
+        (fail(401, "unauthorized"), ModelError, "needs a key.*agentnb connect", 1),
         (html(200), ModelError, "a web page.*agentnb connect", 1),
         (Raw(302, "", {"Location": "/login"}), ModelError, "HTTP 302", 1),
         (Raw(200, b"\xff\x00\xfe\n"), ModelError, "unreadable", 1),
@@ -330,6 +331,15 @@ def test_loopback_ignores_a_proxy(monkeypatch):
             monkeypatch.delenv(name, raising=False)
         assert ask(on_ollama(fake)).text == "Direct."
     assert proxy.seen == []
+
+
+def test_a_key_typed_as_a_path_stays_out_of_the_message():
+    with FakeOllama() as fake:
+        pass
+    with pytest.raises(ModelError) as refusal:
+        Ollama(Settings.load(host=f"{fake.url}/the-key")).profile()
+    assert fake.url in str(refusal.value)
+    assert "the-key" not in str(refusal.value)
 
 
 def test_a_key_that_no_header_can_hold():

@@ -9,7 +9,6 @@ from hypothesis import given, strategies
 from agentnb.errors import AgentError
 from agentnb.host.connect import connect, read_link
 from agentnb.host.daemon import free_port
-from agentnb.host.remote import Remote
 from agentnb.settings import Connection, Settings, folder
 from tests.fakes.ollama import FakeOllama, Raw, fail, html
 from tests.tunnel.conftest import KEY
@@ -85,16 +84,17 @@ def test_with_none_loaded_a_model_that_takes_tools_is_chosen():
     ("answer", "words"),
     [
         (fail(401, f"{KEY} is wrong"), "refused the key"),
-        (Raw(530, "error code: 1033"), "has ended"),
-        (html(502), "has ended"),
+        (Raw(530, "error code: 1033"), "tunnel has closed"),
+        (html(502), "tunnel has closed"),
         (fail(502, "Ollama is not answering"), "the Ollama behind it has stopped"),
-        (Raw(429), "too many requests"),
+        (Raw(429), "rate limit is reached. Try again in 10 s"),
         (html(200, "Hotel Wi-Fi"), "a web page"),
         (Raw(302, headers={"Location": "/login"}), "a web page"),
+        (Raw(404, f"Route GET:/{KEY}/api/tags not found"), "not as Ollama does"),
         (Raw(200, {"hello": 1}), "not as Ollama does"),
         (Raw(200, "[" * 100_000), "not as Ollama does"),
         (Raw(200, repeat(b"x" * 2**16)), "not as Ollama does"),
-        (Raw(200, {"models": []}), "no model to chat with"),
+        (Raw(200, {"models": []}), "no chat model"),
     ],
 )
 def test_each_bad_answer_has_its_own_line_and_the_old_link_is_kept(answer, words):
@@ -125,15 +125,14 @@ def test_each_bad_link_has_its_own_line(guarded):
         assert KEY not in str(refusal.value)
 
 
-def test_a_server_that_stalls_is_given_up_on():
-    with socket.create_server(("127.0.0.1", 0)) as mute:
-        remote = Remote(f"http://127.0.0.1:{mute.getsockname()[1]}", seconds=0.1)
-        with pytest.raises(AgentError, match="did not answer"):
-            remote.loaded()
+def test_a_server_that_stalls_is_given_up_on(monkeypatch):
+    monkeypatch.setattr("agentnb.models.server.LOOKUP_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(AgentError) as refusal:
+        connect(f"http://127.0.0.1:{mute.getsockname()[1]}")
+    assert "gave no answer" in str(refusal.value)
 
 
 def test_a_proxy_setting_that_cannot_be_used_is_named(monkeypatch):
-    monkeypatch.setattr("agentnb.host.remote.is_local", lambda _: False)
     monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
     with pytest.raises(AgentError, match="SSL_CERT_FILE"):
         connect(f"https://127.0.0.1:{free_port()}")
@@ -146,7 +145,7 @@ def test_a_key_is_not_sent_in_the_clear_without_a_word(monkeypatch):
         happened.append("request")
         raise httpx.ConnectError("offline")
 
-    monkeypatch.setattr(httpx, "stream", unsent)
+    monkeypatch.setattr(httpx.Client, "stream", unsent)
     for link in (f"http://gpu.example#{KEY}", f"{URL}#{KEY}", f"http://localhost#{KEY}"):
         with pytest.raises(AgentError):
             connect(link, warn=happened.append)

@@ -36,6 +36,4 @@ def _or_failure(topic: str, findings: Iterator[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except AgentError as error:
-        # Every such message is a sentence on the fault, and then what to do about it.
-        problem, _, mend = str(error).partition(". ")
-        yield Finding(False, topic, problem + "." if mend else problem, mend)
+        yield Finding.of(topic, error)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from agentnb.errors import AgentError
 from agentnb.settings import Settings
 
 
@@ -14,6 +15,12 @@ class Finding:
     topic: str
     detail: str
     mend: str = ""
+
+    @classmethod
+    def of(cls, topic: str, error: AgentError) -> "Finding":
+        """Every such message is a sentence on the fault, and then what to do about it."""
+        problem, _, mend = str(error).partition(". ")
+        return cls(False, topic, problem + "." if mend else problem, mend)
 
 
 Check = Callable[[Settings], Iterator[Finding]]

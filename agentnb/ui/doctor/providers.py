@@ -4,32 +4,31 @@ from collections.abc import Iterator
 from functools import partial
 
 from agentnb.host.platform import detect
-from agentnb.host.remote import LinkError, Listed, Remote, in_the_clear
 from agentnb.models.choose import available_models, open_model
-from agentnb.models.protocol import Profile
-from agentnb.settings import Provider, Settings, is_local, ollama_name, variable_name
+from agentnb.models.ollama_server import Held, OllamaServer
+from agentnb.models.protocol import ModelError, Profile
+from agentnb.settings import Provider, Settings, in_the_clear, is_local, same_model, variable_name
 from agentnb.text import one_line
 from agentnb.ui.doctor.finding import Check, Finding
 
 
 def _ollama(settings: Settings) -> Iterator[Finding]:
-    url, key = settings.ollama_host, settings.plain_key
-    topic, remote = "link" if key else "ollama", Remote(url, key)
+    url, key = settings.ollama_host, settings.key
+    topic, server = "link" if key else "ollama", OllamaServer(url, key)
     if key and in_the_clear(url):
         yield Finding(True, topic, "The key travels unencrypted.", "Use an https link.")
     try:
-        loaded = remote.loaded()
-    except LinkError as error:
-        yield Finding(False, topic, error.problem, error.mend)
+        server.held()
+    except ModelError as error:
+        yield Finding.of(topic, error)
         return
-    yield Finding(True, topic, f"Ollama answers at {remote.address}.")
+    yield Finding(True, topic, f"Ollama answers at {server.address}.")
     profile = _profile(settings, "ollama")
     yield _model(profile, "model")
-    held = next((model for model in loaded if _plain(model.name) == _plain(profile.name)), None)
-    yield _placement(held, here=is_local(url) and not key)
+    yield _placement(server.in_memory(profile.name), here=is_local(url) and not key)
 
 
-def _placement(model: Listed | None, *, here: bool) -> Finding:
+def _placement(model: Held | None, *, here: bool) -> Finding:
     if not model:
         mend = "Run doctor again after a request, to see whether it uses the GPU."
         return Finding(True, "gpu", "The model is not loaded at present.", mend)
@@ -46,7 +45,7 @@ def _placement(model: Listed | None, *, here: bool) -> Finding:
 def _hosted(provider: Provider, settings: Settings) -> Iterator[Finding]:
     offered = available_models(_only(settings, provider))
     profile = _profile(settings, provider)
-    if not offered or _plain(profile.name) in map(_plain, offered):
+    if not offered or any(same_model(profile.name, name) for name in offered):
         yield _model(profile, provider)
     else:
         variable, others = variable_name(f"{provider}_model"), one_line(", ".join(offered), 200)
@@ -60,10 +59,6 @@ def _model(profile: Profile, topic: str) -> Finding:
         return Finding(True, topic, f"{detail}, native tool calls.")
     mend = "It works, but a model that takes tools does better."
     return Finding(True, topic, f"{detail}, tool calls as text.", mend)
-
-
-def _plain(model: str) -> str:
-    return ollama_name(model).removesuffix(":latest")
 
 
 def _profile(settings: Settings, provider: Provider) -> Profile:
