@@ -47,6 +47,12 @@ def test_model_and_mode(chat, model):
     assert fake.requests[0]["model"] == "other:3b"
 
 
+def test_a_model_that_the_server_does_not_list_is_pointed_out_at_once(chat, model):
+    assert "does not list fake:8b. Did you mean fake:9b?" in chat("/model fake:8b").out
+    assert "does not list nope. It has fake:9b." in chat("/model nope").out
+    assert "does not list" not in chat("/model FAKE:9b").out
+
+
 def test_slips_cost_one_line_and_never_reach_the_model(chat, model):
     fake = model()
     ended = chat("/udno", "/undo", "/diff last", "/mode wild", "/help", "exit", "unread")

@@ -13,7 +13,7 @@ import pexpect
 import pytest
 
 from tests.cli.conftest import COMMAND, GOAL
-from tests.fakes.ollama import call, say, silence
+from tests.fakes.ollama import call, calls, say, silence
 from tests.tunnel.conftest import eventually
 
 TOUCH = call("execute_bash", command="touch made")
@@ -145,3 +145,24 @@ def test_the_chat_at_a_terminal(model, workspace, own_home, monkeypatch):
     assert "/resume" in history.read_text()
     assert "8842" not in history.read_text()
     assert history.stat().st_mode & 0o077 == 0
+
+
+def test_keys_typed_during_a_run_are_not_echoed_into_the_spinner(model, workspace):
+    fake = model(silence())
+    terminal = at_a_terminal(workspace, "hi", "--max-seconds", "3")
+    eventually(lambda: fake.requests)
+    assert not terminal.getecho()
+    terminal.sendline("too soon")
+    terminal.expect("Stopped")
+    assert "too soon" not in terminal.before
+    assert terminal.getecho()
+    assert exit_code(terminal) == 2
+
+
+def test_the_answer_to_an_approval_is_seen_as_it_is_typed(model, workspace):
+    model(calls(call("write_file", path="answer.txt", content="wrong\n"), TOUCH))
+    terminal = at_a_terminal(workspace, "go", "--check", GOAL)
+    terminal.expect("Allow this")
+    assert terminal.getecho()
+    terminal.sendeof()
+    assert exit_code(terminal) == 3

@@ -1,6 +1,7 @@
 """The foot of the screen while a run works: the reply so far, and what it is waiting for."""
 
 import time
+from contextlib import ExitStack
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
@@ -9,6 +10,7 @@ from rich.text import Text
 
 from agentnb.events import Delta
 from agentnb.ui.escapes import harmless
+from agentnb.ui.terminal.keyboard import unechoed
 
 _ROWS = 12
 _TAIL = 2000  # Characters: enough to fill the rows, however long the reply grows.
@@ -19,7 +21,7 @@ class Activity:
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._live: Live | None = None
+        self._live: ExitStack | None = None
         self._spinner = Spinner("line" if console.options.ascii_only else "dots", style="cyan")
         self._doing = ""
         self._since = time.monotonic()
@@ -33,8 +35,11 @@ class Activity:
     def show(self, doing: str) -> None:
         self._doing, self._tail, self._since = harmless(doing), "", time.monotonic()
         if self.visible and not self._live:
-            self._live = Live(self, console=self._console, transient=True, refresh_per_second=10)
-            self._live.start()
+            self._live = ExitStack()
+            self._live.enter_context(unechoed())
+            live = Live(self, console=self._console, transient=True, refresh_per_second=10)
+            self._live.callback(live.stop)
+            live.start()
 
     def write(self, delta: Delta) -> None:
         before = self._tail if delta.thinking == self._thinking else ""
@@ -42,7 +47,7 @@ class Activity:
 
     def close(self) -> None:
         if self._live:
-            self._live.stop()
+            self._live.close()
             self._live = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

@@ -1,6 +1,5 @@
 """Following a run with a person at the terminal, who can answer its approvals on the spot."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ from agentnb.agent import Agent, Result
 from agentnb.events import ApprovalNeeded, Event, Finished
 from agentnb.text import counted
 from agentnb.ui.escapes import exact
+from agentnb.ui.terminal.keyboard import drop_typeahead
 from agentnb.ui.terminal.view import Earlier, TerminalView
 
 _LONG_PREVIEW = 10  # Lines. Past this its start may have scrolled away, so the question says so.
@@ -25,6 +25,7 @@ def attend(
                 view(event)
 
         while (result := start(watch=watch)).outcome == "waiting":
+            view.rest()
             events = agent.events(result.run)
             asked = next(event for event in reversed(events) if isinstance(event, ApprovalNeeded))
             try:
@@ -40,7 +41,7 @@ def ask(approval: ApprovalNeeded) -> dict[str, Any]:
     lines = approval.preview.count("\n") + 1
     subject = f"all {counted(lines, 'line')} above" if lines > _LONG_PREVIEW else "this"
     always = f"[a]lways ({exact(approval.kind)}), " if approval.kind else ""
-    _drop_typeahead()
+    drop_typeahead()  # What was typed before the preview appeared is no answer to it.
     while True:
         reply = input(f"Allow {subject}? [y]es, {always}[n]o and why: ")
         word, _, rest = reply.strip().partition(" ")
@@ -53,11 +54,3 @@ def ask(approval: ApprovalNeeded) -> dict[str, Any]:
             reason = rest or input("Why not? The model reads this (Enter to skip): ")
             return {"approve": False, "reason": reason.strip()}
         print("Answer with one of those letters. Ctrl-C leaves the run waiting.")
-
-
-def _drop_typeahead() -> None:
-    """What was typed before the preview appeared is no answer to it."""
-    if sys.platform != "win32" and sys.stdin.isatty():
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)

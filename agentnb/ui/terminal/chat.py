@@ -4,6 +4,7 @@ import inspect
 import re
 import signal
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from types import FrameType
@@ -12,7 +13,8 @@ from typing import Any
 from agentnb.agent import Agent, Result
 from agentnb.errors import AgentError
 from agentnb.secrets import Secrets
-from agentnb.text import one_line
+from agentnb.settings import same_model
+from agentnb.text import one_line, some
 from agentnb.ui.presence import at_a_terminal
 from agentnb.ui.summaries import runs_in_words, undone_in_words
 from agentnb.ui.terminal.approval import attend
@@ -150,9 +152,20 @@ class Chat:
         """[NAME]  List the models, or change to one."""
         if name:
             self._agent.configure(model=name)
+            self._warn_if_unlisted(self._agent.model_name)
         else:
             self._screen.line("\n".join(self._agent.models()))
         self._say(f"The model is {self._agent.model_name}")
+
+    def _warn_if_unlisted(self, name: str) -> None:
+        """It is not refused: some servers take more names than they list."""
+        offered: list[str] = []
+        with suppress(AgentError):  # The next message will say what is wrong with the server.
+            offered = self._agent.models()
+        if offered and not any(same_model(name, each) for each in offered):
+            near = get_close_matches(name, offered, 1)
+            hint = f"Did you mean {near[0]}?" if near else f"It has {some(offered)}."
+            self._screen.line((f"The server does not list {name}. {hint}", "yellow"))
 
     def _mode(self, mode: str) -> None:
         """[MODE]  Change to read-only, ask or auto."""

@@ -60,6 +60,10 @@ class TerminalView:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.rest()
+
+    def rest(self) -> None:
+        """Wipe the spinner and give the keyboard back. The next event takes both again."""
         self._activity.close()
 
     def __call__(self, event: Event) -> None:

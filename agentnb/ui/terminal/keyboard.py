@@ -1,0 +1,46 @@
+"""What is typed while a run works. Windows echoes nothing until a line is asked for."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+if sys.platform != "win32":
+    import termios
+
+_LOCAL_MODES = 3  # Their place in the list of a terminal's attributes.
+
+
+@contextmanager
+def unechoed() -> Iterator[None]:
+    """Keys wait unseen for the next prompt. An echoed Enter would leave the spinner behind."""
+    was_on = _set_echo(on=False)
+    try:
+        yield
+    finally:
+        if was_on:
+            _set_echo(on=True)
+
+
+def drop_typeahead() -> None:
+    if sys.platform != "win32" and sys.stdin.isatty():
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def _set_echo(*, on: bool) -> bool:
+    """Returns whether it was on."""
+    if sys.platform == "win32" or not _is_ours():
+        return False
+    attributes = termios.tcgetattr(sys.stdin)
+    was = attributes[_LOCAL_MODES]
+    attributes[_LOCAL_MODES] = was | termios.ECHO if on else was & ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, attributes)
+    return bool(was & termios.ECHO)
+
+
+def _is_ours() -> bool:
+    """A job in the background that touches the terminal is suspended."""
+    try:
+        return sys.platform != "win32" and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except (OSError, ValueError, AttributeError):  # Closed input is None.
+        return False
