@@ -8,12 +8,15 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from agentnb.errors import AgentError
+from agentnb.loop import tables
 from agentnb.text import clip
 from agentnb.tools.registry import ToolError
 from agentnb.tools.workspace import Workspace
 
 MAX_FILES = 5000  # No more than these are searched for a name.
 MAP_CHARACTERS = 700
+TABLE_CHARACTERS = 600
+FIGURE_CHARACTERS = 1200
 _PATH = re.compile(r"[\w./\\-]{1,200}")
 
 
@@ -129,7 +132,23 @@ def _shown(
             warn(str(error))
         start = start_if_text(workspace, path)[: min(room // 2, 600)].rpartition("\n")[0]
         return f"{error} It begins:\n{fenced(start)}" if start else str(error)
+    # Under a failing check, figures would end up in the code.
+    if text and path.lower().endswith(tables.SUFFIXES) and not failure:
+        return _table(path, text, room)
     return text and _excerpt(path, text, failure, room)
+
+
+def _table(path: str, text: str, room: int) -> str:
+    """Its first rows, and as many of its figures as fit."""
+    is_short = len(text) <= min(room // 2, TABLE_CHARACTERS)
+    rows = text if is_short else text[: min(room, TABLE_CHARACTERS) // 2].rpartition("\n")[0]
+    room, lines = min(room - len(rows), FIGURE_CHARACTERS), []
+    for line in tables.figures(text):
+        if (room := room - len(line) - 1) < 0:
+            break
+        lines.append(line)
+    shown = f"{path}{'' if is_short else ' begins'}:\n{fenced(rows)}"
+    return f"{shown}\nComputed from all of it:\n" + fenced("\n".join(lines)) if lines else shown
 
 
 def _wanted_files(
@@ -151,8 +170,8 @@ def _wanted_files(
 def _excerpt(path: str, text: str, failure: str, room: int) -> str:
     """The whole file if it fits; else the lines about the failure, or its first lines."""
     suffix, lines = PurePosixPath(path).suffix, text.splitlines()
-    if suffix.lower() in (".csv", ".tsv", ".jsonl", ".log"):
-        room = min(room, 600)
+    if suffix.lower() in (*tables.SUFFIXES, ".jsonl", ".log"):
+        room = min(room, TABLE_CHARACTERS)
     if len(text) <= room:
         return f"{path}:\n{fenced(text)}"
     place = re.search(re.escape(path) + r'(?::|", line )(\d{1,9})', failure)

@@ -15,6 +15,7 @@ from agentnb.loop.injection import (
     read_if_text,
     start_if_text,
 )
+from agentnb.loop.tables import SUFFIXES
 from agentnb.tools.guards import MAX_PYTHON
 from agentnb.tools.workspace import Workspace
 
@@ -137,7 +138,7 @@ class Scene:
     @cached_property
     def tables(self) -> dict[str, str]:
         """The first rows of the data that the code reads."""
-        tables = [path for path in self._files if path.lower().endswith((".csv", ".tsv"))]
+        tables = [path for path in self._files if path.lower().endswith(SUFFIXES)]
         named = named_files("\n".join([self.request, *(m.source for m in self.modules)]), tables)
         texts = {path: start_if_text(self._workspace, path) for path in named[:1]}
         return {path: "\n".join(text[:300].split("\n")[:3]) for path, text in texts.items()}
