@@ -248,6 +248,7 @@ class StartedOver(BaseEvent):
     attempt: int
     commit: str
     reason: str
+    engine: str = ""  # A larger one that takes over for the rest of the run, if any.
 
 
 class Compacted(BaseEvent):

@@ -12,6 +12,7 @@ from agentnb.loop.focus.shots import Focus, Shot
 from agentnb.loop.injection import fenced, workspace_context
 from agentnb.loop.parts import Events, Parts
 from agentnb.loop.prompt import conversation, size, system_message
+from agentnb.models.chain import Chain
 from agentnb.models.protocol import Completion, Profile, Prompt, Slip, Switched, TooLarge
 from agentnb.models.text_calls import rescue
 from agentnb.text import clip, estimate_tokens, one_line
@@ -34,6 +35,8 @@ class Asker:
 
     def ask(self) -> Events:
         step = self._history.step + 1
+        if isinstance(self._parts.model, Chain):
+            self._parts.model.prefer(self._history.engine)
         for _ in range(MAX_TRIES):
             self._parts.halt.check()
             profile = self._parts.model.profile()
@@ -51,6 +54,11 @@ class Asker:
             except Switched:
                 continue
         raise AgentError("No engine would take the request. Run `agentnb doctor`, then resume.")
+
+    def larger_engine(self) -> str:
+        """One that has not had its turn in this run, if there is one."""
+        label = self._parts.model.larger() if isinstance(self._parts.model, Chain) else ""
+        return "" if label == self._history.engine else label
 
     def _prompt(self, profile: Profile) -> Generator[e.Event, None, Prompt]:
         """Shrink by masking, then by summary, and last by clipping what is left."""
@@ -75,7 +83,7 @@ class Asker:
                     f"The request is too long for {profile.name}, which takes {window:,} tokens. "
                     "Shorten it, put long text in a file, or choose a model with more room."
                 )
-        warmth = min(1.0, profile.temperature + 0.3 * (history.attempt.number - 1))
+        warmth = min(1.0, profile.temperature + 0.3 * history.fresh_starts)
         return Prompt((system, *messages), tools, round(warmth, 2), reply_tokens)
 
     def _context(self, characters: int) -> Events:

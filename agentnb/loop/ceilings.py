@@ -66,8 +66,7 @@ class Ceilings:
             case e.Reply(usage=usage):
                 self.tokens += usage.tokens_in + usage.tokens_out
             case e.StartedOver():
-                self.settle()
-                self._reworks = self._idle = 0
+                self._start_over(other_engine=bool(event.engine))
             case e.UserMessage():
                 self._stalled = self.repeats = self._idle = 0
             case e.Finished(outcome=outcome) if outcome != "waiting":
@@ -76,6 +75,12 @@ class Ceilings:
                 self._failures.add(hash(gist(event.failure)))
             case _ if self._step:
                 self._observe(self._step, event)
+
+    def _start_over(self, *, other_engine: bool) -> None:
+        self.settle()
+        self._reworks = self._idle = 0
+        if other_engine:
+            self._stalled = self.repeats = 0
 
     @staticmethod
     def _observe(step: _Step, event: e.Event) -> None:

@@ -86,9 +86,10 @@ class Loop:
         """A word if that may help; a fresh conversation once it no longer does."""
         history, ceilings, check = self._history, self._history.ceilings, self._history.check
         if self._asker.focused:
-            yield from self._start_over("the next sample starts afresh", back=True)
+            stalled = 2 * ceilings.stalls >= ceilings.limits.stalls
+            yield from self._start_over("the next sample starts afresh", back=True, stalled=stalled)
         elif self._parts.goal.check and (why := ceilings.stall()):
-            yield from self._start_over(why, back=self._is_worse_than_best())
+            yield from self._start_over(why, back=self._is_worse_than_best(), stalled=True)
         elif ceilings.repeats == 2:
             yield e.Nudge(text="You did that before, with the same result. Do something else.")
         elif history.said_done and check and not check.passed:
@@ -98,12 +99,14 @@ class Loop:
         check, best = self._history.check, self._history.best
         return bool(check and best and check.role == "goal" and score(check) < score(best))
 
-    def _start_over(self, reason: str, *, back: bool) -> Events:
+    def _start_over(self, reason: str, *, back: bool, stalled: bool = False) -> Events:
         history = self._history
         commit = history.best.commit if back and history.best else history.commit
         if commit != history.commit:
             self._checkpoints.restore(commit)
-        yield e.StartedOver(attempt=history.attempt.number + 1, commit=commit, reason=reason)
+        attempt = history.attempt.number + 1
+        engine = self._asker.larger_engine() if stalled else ""
+        yield e.StartedOver(attempt=attempt, commit=commit, reason=reason, engine=engine)
         yield from self._checkpoint("agent")
 
     def _checkpoint(self, by: Literal["user", "agent"]) -> Events:

@@ -40,6 +40,8 @@ class History:
         self.ceilings = Ceilings()
         self.step = 0
         self.attempt = Attempt()
+        self.engine = ""  # One that has taken over after a stall.
+        self.fresh_starts = 0  # Of that engine, or else of the run.
         self._steering: list[e.UserMessage] = []
         self.finished: e.Finished | None = None
 
@@ -92,6 +94,8 @@ class History:
                 self.attempt.compacted = event
                 self.attempt.steps = [s for s in self.attempt.steps if s.number >= event.summarised]
             case e.StartedOver():
+                self.engine = event.engine or self.engine
+                self.fresh_starts = 0 if event.engine else self.fresh_starts + 1
                 if self.best and self.best.commit == event.commit:
                     self.check = self.best
                 self.attempt = Attempt(

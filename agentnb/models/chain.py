@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agentnb.events import Countdown, Notice
@@ -39,6 +40,11 @@ class _Seat:
     def limited(self) -> bool:
         return isinstance(self.trouble, RateLimited)
 
+    def parameters(self) -> float:
+        with suppress(ModelError):
+            return 0 if self.failures else self.engine.profile().parameters
+        return 0
+
     def recover(self) -> None:
         self.ready_at, self.trouble, self.failures, self.rest = -math.inf, None, 0, REST_SECONDS
 
@@ -48,7 +54,7 @@ class Chain:
         self, engines: Sequence[tuple[str, Model]], clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._seats = [_Seat(label, engine) for label, engine in engines]
-        self._current = self._seats[0]
+        self._current = self._preferred = self._seats[0]
         self._clock = clock
         self._news: list[Notice] = []  # Held for `stream`, because `profile` can't yield.
 
@@ -80,6 +86,20 @@ class Chain:
                 for seat in self._seats:
                     seat.failures = 0
                 return completion
+
+    def larger(self) -> str:
+        """The label of the largest engine, if it is known to be larger than the one at work."""
+        sizes = {seat.label: seat.parameters() for seat in self._seats}
+        largest = max(sizes, key=lambda label: sizes[label])
+        return largest if 0 < sizes[self._current.label] < sizes[largest] else ""
+
+    def prefer(self, label: str) -> None:
+        """Put that engine first. Any other label restores the order that the user gave."""
+        seat = next((seat for seat in self._seats if seat.label == label), self._seats[0])
+        if seat is not self._preferred:
+            self._current = self._preferred = seat
+            if seat.label == label:
+                self._news.append(Notice(text=f"After a stall, {label} takes over."))
 
     def _with_retries(self, seat: _Seat, prompt: Prompt, halt: Halt) -> Stream:
         for pause in RETRY_SECONDS:
@@ -121,7 +141,8 @@ class Chain:
     def _best(self) -> _Seat:
         """The first that is ready; else the soonest rate limit to end; else one that is resting."""
         now = self._clock()
-        untried = [seat for seat in self._seats if not seat.failures]
+        in_order = sorted(self._seats, key=lambda seat: seat is not self._preferred)
+        untried = [seat for seat in in_order if not seat.failures]
         ready = [seat for seat in untried if seat.ready_at <= now]
         limited = [
             seat
@@ -134,7 +155,7 @@ class Chain:
         reasons = " Also: ".join(_in_full(seat, now) for seat in self._seats)
         for seat in self._seats:  # A resumed run tries them all afresh.
             seat.recover()
-        self._current, self._news = self._seats[0], []
+        self._current, self._news = self._preferred, []
         raise ModelError(reasons) from None
 
     def _countdown(self, seat: _Seat, halt: Halt) -> Generator[Countdown, None, None]:

@@ -72,11 +72,11 @@ class Ollama:
         return [held.name for held in self._server.held()]
 
     def profile(self) -> Profile:
-        profile = fitted(profile_for(self._name, self._shown.details.family), self._context)
+        family, size = self._shown.details.family, self._shown.details.parameter_size
+        profile = fitted(profile_for(self._name, family, size), self._context)
         if self._can("tools"):
             return profile
-        small = is_small(self._shown.details.parameter_size)
-        return replace(profile, dialect="text", can_continue=True, focused=small)
+        return replace(profile, dialect="text", can_continue=True, focused=is_small(size))
 
     def stream(self, prompt: Prompt, halt: Halt) -> Stream:
         draft = Draft(prompt, self._used_ids)

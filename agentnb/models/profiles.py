@@ -23,9 +23,12 @@ FAMILIES = (
 )
 
 
-def profile_for(model: str, family: str = "") -> Profile:
+def profile_for(model: str, family: str = "", size: str = "") -> Profile:
+    """`family` and `size` are the server's words. Without them, the name has to tell."""
     known_as = f"{model} {family}".lower().replace("gptoss", "gpt-oss")
-    return replace(next(row for row in FAMILIES if row.name in known_as), name=model)
+    row = next(row for row in FAMILIES if row.name in known_as)
+    named = re.search(r"(?<![\w.])\d+(\.\d+)?b\b", model.lower())
+    return replace(row, name=model, parameters=parameter_count(size or (named[0] if named else "")))
 
 
 def fitted(profile: Profile, context_tokens: int) -> Profile:
@@ -36,11 +39,11 @@ def fitted(profile: Profile, context_tokens: int) -> Profile:
     )
 
 
-def parameter_count(size: str) -> float | None:
-    """From a server's `134.52M` or `1.7B`."""
+def parameter_count(size: str) -> float:
+    """From a server's `134.52M` or `1.7B`; 0 from anything else."""
     read = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMBT])", size.strip().upper())
-    return float(read[1]) * 1000 ** ("KMBT".index(read[2]) + 1) if read else None
+    return float(read[1]) * 1000 ** ("KMBT".index(read[2]) + 1) if read else 0
 
 
 def is_small(size: str) -> bool:
-    return 0 < (parameter_count(size) or 0) < FOCUSED_BELOW
+    return 0 < parameter_count(size) < FOCUSED_BELOW

@@ -24,6 +24,7 @@ class Profile:
     effort: str | None = None  # For a model whose thinking has levels, and no switch.
     can_continue: bool = False  # It goes on from a reply that was started for it.
     focused: bool = False  # Too small to steer itself: it is shown one place and asked for code.
+    parameters: float = 0  # If known. After a stall, an engine with more takes over.
 
 
 @dataclass(frozen=True)
