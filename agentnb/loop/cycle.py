@@ -2,20 +2,24 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import suppress
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from agentnb import events as e
 from agentnb.errors import AgentError
 from agentnb.halt import Halted
 from agentnb.loop import ending
 from agentnb.loop.acting import abandon, act
-from agentnb.loop.asking import Asker
 from agentnb.loop.ending import Ending
 from agentnb.loop.history import score
 from agentnb.loop.parts import Events, Parts
 from agentnb.loop.verifier import Verifier
+from agentnb.preload import preload
 from agentnb.state.undo import own_changes
 from agentnb.text import clip, some
+
+if TYPE_CHECKING:
+    from agentnb.loop.asking import Asker
 
 GRACE_SECONDS = 3  # Past the time ceiling, for a last look at an edit that was just made.
 MAX_STEP_DIFF = 20_000
@@ -28,8 +32,8 @@ class Loop:
         self._history = parts.history
         self._checkpoints = parts.project.checkpoints
         self._verifier = Verifier(parts)
-        self._asker = Asker(parts)
         self._left_out: set[str] = set()
+        preload("agentnb.loop.asking")
 
     def _cycle(self) -> Ends:
         history = self._history
@@ -60,6 +64,12 @@ class Loop:
         except AgentError as error:
             end = Ending("error", str(error), "action" if self._history.step else "goal")
         yield from self._close(end, go_on)
+
+    @cached_property
+    def _asker(self) -> "Asker":
+        from agentnb.loop.asking import Asker
+
+        return Asker(self._parts)
 
     def _open(self, opening: Iterable[e.Stored]) -> Events:
         history, frozen = self._history, self._parts.frozen

@@ -1,10 +1,13 @@
 """From settings to a model. A provider's code is imported only when it is chosen."""
 
+from functools import cache, partial
 from importlib import import_module
 from typing import Protocol
 
+from agentnb.halt import Halt
 from agentnb.models.chain import Chain
-from agentnb.models.protocol import Model
+from agentnb.models.protocol import Model, Profile, Prompt, Stream
+from agentnb.preload import preload
 from agentnb.settings import Provider, Settings
 
 # Each provider's class, in the module of the provider's name, and what notices call it.
@@ -20,9 +23,23 @@ class Engine(Model, Protocol):
         """The names that its server offers."""
 
 
+class _Deferred:
+    """An engine that is made when first asked. Its imports take a tenth of a second."""
+
+    def __init__(self, name: Provider, settings: Settings) -> None:
+        self._get = cache(partial(_engine, name, settings))
+        preload(f"agentnb.models.{name}", "httpcore")  # httpx leaves that to its first request.
+
+    def profile(self) -> Profile:
+        return self._get().profile()
+
+    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+        return self._get().stream(prompt, halt)
+
+
 def open_model(settings: Settings) -> Model:
     """Even one provider is a chain, which does the waiting and retrying. It asks nothing yet."""
-    return Chain([(PROVIDERS[name][1], _engine(name, settings)) for name in _chosen(settings)])
+    return Chain([(PROVIDERS[name][1], _Deferred(name, settings)) for name in _chosen(settings)])
 
 
 def available_models(settings: Settings) -> list[str]:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs as it runs, so that starting is quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -37,6 +38,7 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # Imports make many objects and little garbage.
     # httpx loads its own command line, and with it rich, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
