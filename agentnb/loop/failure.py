@@ -8,6 +8,7 @@ LIMIT = 1500
 SHOWN_FAILURES = 3
 
 _PYTEST_HEADING = re.compile(r"^_+ (.+?) _+$|^=+ .* =+$", re.MULTILINE)
+_UNITTEST_HEADING = re.compile(r"^={70}\r?\n", re.MULTILINE)
 _PYTEST_KEPT = re.compile(r"^(?:>|E |\S+:\d+:)")
 _PYTEST_CHATTER = re.compile(
     r"^E\s*(?:Use -v|\.\.\.Full output|Full diff|\?|$)|importlib|site-packages|^\S+:\d+: *$"
@@ -21,23 +22,38 @@ _MARKERS = re.compile(r"^[ ~^]+\n|^[-=]{20,}\n", re.MULTILINE)
 
 
 def trim_failure(output: str, root: str) -> str:
-    output = output.replace("\r\n", "\n").replace(f"{root}/", "").replace(f"{root}\\", "")
-    trimmed = _pytest_failures(output) or _MARKERS.sub("", _LIBRARY_FRAME.sub("", output))
+    output = _relative(output, root)
+    if sections := _pytest_sections(output):
+        summary = output.strip().rpartition("\n")[2].strip("= ")
+        trimmed = "\n\n".join([*sections[:SHOWN_FAILURES], summary])
+    else:
+        trimmed = _MARKERS.sub("", _LIBRARY_FRAME.sub("", output))
     return clip(_DURATION.sub("", trimmed).strip(), LIMIT)
 
 
-def _pytest_failures(output: str) -> str:
+def each_failure(output: str, root: str) -> list[str]:
+    """One for each test of pytest or unittest, and of a test's parameters only the first."""
+    sections = _pytest_sections(_relative(output, root)) or [
+        trim_failure(part, root) for part in _UNITTEST_HEADING.split(output)[1:]
+    ]
+    by_test: dict[str, str] = {}
+    for section in sections:
+        by_test.setdefault(section.partition("\n")[0].partition("[")[0], section)
+    return list(by_test.values())
+
+
+def _relative(output: str, root: str) -> str:
+    return output.replace("\r\n", "\n").replace(f"{root}/", "").replace(f"{root}\\", "")
+
+
+def _pytest_sections(output: str) -> list[str]:
     # Splitting on a pattern with one group gives: preamble, title, body, title, body...
     parts = _PYTEST_HEADING.split(output)
-    sections = [
-        "\n".join([title, *lines])
+    return [
+        clip("\n".join([title, *lines]), LIMIT // 2)
         for title, body in zip(parts[1::2], parts[2::2], strict=True)
         if title and (lines := _telling_lines(body))
     ]
-    if not sections:
-        return ""
-    shown = [clip(section, LIMIT // 2) for section in sections[:SHOWN_FAILURES]]
-    return "\n\n".join([*shown, output.strip().rpartition("\n")[2].strip("= ")])
 
 
 def _telling_lines(body: str) -> list[str]:

@@ -233,3 +233,24 @@ def test_any_line_of_real_code_can_be_asked_about_and_given_back(workspace):
         question = questions(scene, [Line(module, number)], "")[0]
         assert len(question.text) < 3000
         assert question.gap.filled("".join(module.lines[number:]), ended=True) == module.source
+
+
+@pytest.mark.parametrize("check", [PYTEST, UNITTEST])
+def test_an_exercise_that_is_too_hard_does_not_keep_the_others_undone(workspace, check):
+    hard = [f"hard_{n}" for n in range(3)]
+    code = "".join(f"def {name}():\n    pass\n\n\n" for name in [*hard, "last"])
+    code += "def passes(mark):\n    return mark > 7\n"
+    calls = [*(f"{name}()" for name in hard), "last()", "passes(7)"]
+    tests = "import unittest\nfrom work import *\n\n\nclass Test(unittest.TestCase):\n" + "".join(
+        f"    def test_{n}(self):\n        assert {call}\n" for n, call in enumerate(calls)
+    )
+
+    def answer(prompt):
+        end = prompt.messages[-1].content[-60:].rpartition("def ")[2]
+        known = {"last():": " return True", "mark > 7": " return mark >= 7"}
+        return next((known[cue] for cue in known if cue in end), "?")
+
+    result, _ = run(workspace, {"work.py": code, "test_work.py": tests}, answer, check)
+    assert result.outcome == "stopped"
+    assert "+    return True" in result.diff
+    assert "+    return mark >= 7" in result.diff

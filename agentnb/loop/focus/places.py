@@ -81,6 +81,18 @@ def ranked(scene: Scene, unwritten: set[tuple[str, str]]) -> list[Place]:
     return [*_undefined(scene), *_missing(scene), *written, *_likeliest(lines, MAX_LINES)]
 
 
+def subject(place: Place) -> tuple[str, str]:
+    """Its file, and the function or name that it is about."""
+    match place:
+        case Body(module, function):
+            return module.path, function.name
+        case Line(module, number):
+            around = module.function_at(number)
+            return module.path, around.name if around else ""
+        case _:
+            return place.module.path, place.name
+
+
 def is_stub(function: Definition) -> bool:
     """Whether there is nothing in the body but a docstring and a placeholder."""
     placeholder = r"pass|\.\.\.|return( None)?|raise NotImplemented.*"

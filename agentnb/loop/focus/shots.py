@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from agentnb.events import Call, Delta, Event, Message
 from agentnb.loop.definitions import dump, parse
 from agentnb.loop.fences import as_call
-from agentnb.loop.focus.modules import Scene
-from agentnb.loop.focus.places import is_stub, ranked
-from agentnb.loop.focus.questions import Question, questions
+from agentnb.loop.focus.plan import Plan
+from agentnb.loop.focus.questions import Question
 from agentnb.loop.parts import Parts
 from agentnb.models.protocol import Completion, Profile, Prompt, Stream
 from agentnb.text import clip
@@ -52,15 +51,13 @@ class Focus:
         self._parts = parts
         self._seen: set[tuple[str, str]] = set()
         self._unwritten: set[tuple[str, str]] = set()
-        self._plan: tuple[str, list[Question]] = ("", [])
+        self._plan: Plan | None = None
 
     def next_shot(self, profile: Profile) -> Shot | None:
         """None if there is no failing Python code to point at."""
-        if not (profile.can_continue and (plan := self._questions())):
+        if not (profile.can_continue and (plan := self._current_plan()) and plan.first):
             return None
-        rounds, turn = divmod(self._parts.history.tries, len(plan))
-        question = plan[turn]
-        asked = rounds * plan.count(question) + plan[:turn].count(question)
+        question, asked = plan.question(self._parts.history.tries)
         mask = self._parts.secrets.mask
         messages = (
             SYSTEM,
@@ -85,21 +82,15 @@ class Focus:
         self._seen.add(key)
         return [as_call(module.path, module.source, source)]
 
-    def _questions(self) -> list[Question]:
+    def _current_plan(self) -> Plan | None:
         parts, history = self._parts, self._parts.history
         check = history.check
         if parts.settings.mode == "read-only" or not check or check.passed or check.role != "goal":
-            return []
+            return None
         request = clip("\n".join([history.started.prompt, *history.steering]), 800)
-        if self._plan[0] != f"{check.commit}{request}":
-            scene = Scene(parts.workspace, request, check.command, check.failure)
-            self._unwritten |= {
-                (m.path, d.name) for m in scene.modules for d in m.functions if is_stub(d)
-            }
-            failure = check.failure + (f"\nProblem: {check.objection}" if check.objection else "")
-            plan = questions(scene, ranked(scene, self._unwritten), failure)
-            self._plan = (f"{check.commit}{request}", plan)
-        return self._plan[1]
+        if not (self._plan and self._plan.is_for(request, check)):
+            self._plan = Plan(parts.workspace, request, check, self._unwritten)
+        return self._plan
 
 
 def _meaning(source: str) -> str:
