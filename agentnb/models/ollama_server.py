@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from pydantic import SecretStr, model_validator
+from pydantic import AliasChoices, Field, SecretStr, model_validator
 
 from agentnb.models.profiles import parameter_count
 from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip, TooLarge
@@ -44,7 +44,7 @@ class Details(Shape):
 
 
 class Held(Shape):
-    name: str = ""
+    name: str = Field("", validation_alias=AliasChoices("name", "model"))
     details: Details = Details()
     size: int = 0
     size_vram: int = 0  # Of a loaded model,

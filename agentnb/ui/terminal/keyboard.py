@@ -5,9 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-if sys.platform != "win32":
-    import termios
-
 _LOCAL_MODES = 3  # Their place in the list of a terminal's attributes.
 
 
@@ -24,6 +21,8 @@ def unechoed() -> Iterator[None]:
 
 def drop_typeahead() -> None:
     if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
@@ -31,6 +30,8 @@ def _set_echo(*, on: bool) -> bool:
     """Returns whether it was on."""
     if sys.platform == "win32" or not _is_ours():
         return False
+    import termios
+
     attributes = termios.tcgetattr(sys.stdin)
     was = attributes[_LOCAL_MODES]
     attributes[_LOCAL_MODES] = was | termios.ECHO if on else was & ~termios.ECHO
