@@ -178,7 +178,7 @@ class _Setup:
             return RegistryModel(model, self.settings.ollama_registry)
         from agentnb.host.hub import HubModel
 
-        return HubModel(model, install.version if install else self.server.version() or "")
+        return HubModel(model, install.version if install else self.server.version())
 
     def _check_disk(self, needed: int) -> None:
         free = shutil.disk_usage(folder("cache")).free

@@ -45,9 +45,9 @@ class Server:
     def ours(self) -> bool:
         return self.local and self.daemon.running
 
-    def version(self) -> str | None:
-        """None if no Ollama answers."""
-        return self._api.version() or None
+    def version(self) -> str:
+        """Empty if no Ollama answers."""
+        return self._api.version()
 
     def start(self, program: str, context: int) -> None:
         """Start it, unless it already runs just so."""

@@ -50,11 +50,12 @@ def figures(text: str) -> Iterator[str]:
     columns = [_column(name, cells, delimiter) for name, cells in named[:MAX_COLUMNS]]
     columns = [column for column in columns if not names_a_secret(column.name)]
     words = [column for column in columns if not (column.numbers or column.doubt)]
+    labels = words[0].cells if words else None
     for name, cells, numbers, doubt in columns:
-        labels = words[0].cells if words else None
         yield f"{name}: {doubt or (_spread(numbers, labels) if numbers else _tally(cells))}"
-    for by, column in product(words, columns):
-        if column.numbers and 1 < len(set(by.cells)) <= min(MAX_GROUPS, len(by.cells) - 1):
+    groupings = [by for by in words if 1 < len(set(by.cells)) <= min(MAX_GROUPS, len(by.cells) - 1)]
+    for by, column in product(groupings, columns):
+        if column.numbers:
             yield f"{column.name} by {by.name}: {_grouped(column.numbers, by.cells)}"
 
 

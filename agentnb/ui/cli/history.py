@@ -123,11 +123,12 @@ def open_project(place: Place) -> "Project":
     from agentnb.settings import Settings
     from agentnb.state.project import Project
 
-    project = Project(Settings.load(**given(place)))
+    settings = Settings.load(**given(place))
+    project = Project(settings)
     for notice in project.restore():
         remark(notice.text)
     # A deleted workspace still has its history. A misspelt one would get a memory of its own.
-    if not (project.runs() or project.memory.notes()):
+    if not (settings.workspace.is_dir() or project.runs() or project.memory.notes()):
         project.require_workspace()
     return project
 
