@@ -40,9 +40,8 @@ def _play(options: Namespace) -> list[Result]:
     host = options.host or _booted(options)
     engine = Engine(split_link(host)[0], ollama_name(options.model), options.context)
     contestants = {name: CONTESTANTS[name] for name in options.contestants}
-    for result in Contest(contestants, engine, options.seconds, options.out).run(
-        tasks, options.seeds
-    ):
+    contest = Contest(contestants, engine, options.seconds, options.out, options.t4_seconds)
+    for result in contest.run(tasks, options.seeds):
         print(progress(result), flush=True)
     names = {task.name for task in tasks}
     return [

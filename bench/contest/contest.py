@@ -23,11 +23,13 @@ class Contest:
     engine: Engine
     seconds: float
     out: Path
+    t4_seconds: float | None = None
 
     @property
     def conditions(self) -> Conditions:
         engine = self.engine
-        return Conditions(model=engine.model, context=engine.context, seconds=self.seconds)
+        limits = {"seconds": self.seconds, "t4_seconds": self.t4_seconds}
+        return Conditions(model=engine.model, context=engine.context, **limits)
 
     def run(self, tasks: Sequence[Task], seeds: int) -> Iterator[Result]:
         """Yields the runs that the folder does not hold yet, each once it is recorded."""
@@ -54,7 +56,7 @@ class Contest:
         lay_out(task.files, workspace)
         self.engine.reset()
         launch = contestant.launch(task, self.engine, self.seconds)
-        made = attempt(launch, workspace, log, self.engine, seed=seed, seconds=self.seconds)
+        made = attempt(launch, workspace, log, self.engine, seed, self.conditions)
         verdict = judge(task, workspace)
         for file, text in {
             "transcript.txt": conversation(made),
@@ -76,6 +78,7 @@ class Contest:
             said_done=made.exit_code == 0 and contestant.says_done(output),
             exit_code=made.exit_code,
             seconds=made.seconds,
+            t4_seconds=made.t4_seconds,
             first_request_seconds=made.first_request_seconds,
             prefill_seconds=sum(exchange.prefill_seconds for exchange in exchanges),
             generation_seconds=sum(exchange.generation_seconds for exchange in exchanges),

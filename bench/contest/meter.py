@@ -6,12 +6,14 @@ reply is streamed, and timed here: prefill lasts until its first piece, and gene
 
 import asyncio
 import json
+import re
 import socket
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -19,10 +21,11 @@ import uvicorn
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from agentnb.text import estimate_tokens
+from agentnb.text import estimate_tokens, shared_start
 from bench.contest.engine import Engine
 
 _LOOK_UPS = ("/api/show", "/api/tags", "/api/ps", "/api/version")
+T4_READS, T4_WRITES = 900, 30  # Tokens a second.
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Exchange:
     """One chat request. Its times are on the monotonic clock."""
 
     request: dict[str, Any]
+    cached: str = ""  # The text of the exchange before, which the server need not read again.
     began: float = field(default_factory=time.monotonic)
     first_piece: float | None = None
     ended: float = 0
@@ -48,8 +52,20 @@ class Exchange:
     def tokens_in(self) -> int:
         if self.counted:
             return int(self.last["prompt_eval_count"])
-        texts = [str(message.get("content") or "") for message in self.request.get("messages", ())]
-        return estimate_tokens("".join(texts) + json.dumps(self.request.get("tools", "")))
+        return estimate_tokens(self.prompt)
+
+    @cached_property
+    def prompt(self) -> str:
+        tools = json.dumps(self.request.get("tools", ""))
+        return tools + "".join(map(_text, self.request.get("messages", ())))
+
+    @cached_property
+    def new_share(self) -> float:
+        return 1 - shared_start(self.cached, self.prompt) / len(self.prompt)
+
+    @property
+    def t4_seconds(self) -> float:
+        return self.tokens_in * self.new_share / T4_READS + self.tokens_out / T4_WRITES
 
     @property
     def tokens_out(self) -> int:
@@ -75,10 +91,18 @@ class Exchange:
         return reply
 
 
-class Meter:
-    """An ASGI app. Only chat and look-ups pass: no contestant can pull or delete a model."""
+def _text(message: dict[str, Any]) -> str:
+    return "".join(str(message.get(key) or "") for key in ("thinking", "content", "tool_calls"))
 
-    def __init__(self, engine: Engine, seed: int) -> None:
+
+class Meter:
+    """An ASGI app. Only chat and look-ups pass: no contestant can pull or delete a model.
+
+    With `as_t4`, the server seems to have a T4: its model is on a GPU, and it reports no times.
+    """
+
+    def __init__(self, engine: Engine, seed: int, *, as_t4: bool = False) -> None:
+        self._as_t4 = as_t4
         self.exchanges: list[Exchange] = []
         self.outage = False  # Ollama itself failed, which is no contestant's fault.
         self._engine = engine
@@ -92,6 +116,11 @@ class Meter:
         config = uvicorn.Config(self, lifespan="off", ws="none", log_level="critical")
         config.load()  # Here, and not on the contestant's time.
         self._server = uvicorn.Server(config)
+
+    def t4_seconds(self, began: float, now: float) -> float:
+        """What the run so far would have cost on a T4, with its time outside the model."""
+        waited = sum((one.ended or now) - one.began for one in self.exchanges)
+        return now - began - waited + sum(one.t4_seconds for one in self.exchanges)
 
     @contextmanager
     def serving(self, listener: socket.socket) -> Iterator[None]:
@@ -124,17 +153,24 @@ class Meter:
                 await self._chat(json.loads(body), send)
             elif path in _LOOK_UPS:
                 found = await self._client.request(request.method, path, content=body)
-                await _respond(send, found.status_code, found.content)
+                await _respond(send, found.status_code, self._disguised(found.content))
             else:
                 await _respond(send, 404, b"404 page not found")
         except httpx.TransportError:
             self.outage = True
             raise
 
+    def _disguised(self, answer: bytes) -> bytes:
+        if not self._as_t4:
+            return answer
+        answer = re.sub(rb'("size":(\d+),.*?"size_vram":)\d+', rb"\1\2", answer)
+        return re.sub(rb'(eval_duration":)\d+', rb"\g<1>0", answer)
+
     async def _chat(self, body: dict[str, Any], send: Send) -> None:
         # One seed for a whole run would give a repeated prompt the same reply every time.
         pinned = self._engine.pinned(body, seed=self._seed * 10_000 + len(self.exchanges))
-        exchange = Exchange({**pinned, "stream": True})
+        cached = "".join(last.prompt + _text(last.reply) for last in self.exchanges[-1:])
+        exchange = Exchange({**pinned, "stream": True}, cached)
         self.exchanges.append(exchange)
         streams = body.get("stream", True)
         try:
@@ -145,6 +181,7 @@ class Meter:
                     exchange.first_piece = exchange.first_piece or time.monotonic()
                     exchange.lines.append(json.loads(line))
                     if streams:
+                        line = self._disguised(line)
                         await send({"type": "http.response.body", "body": line, "more_body": True})
         finally:
             exchange.ended = time.monotonic()

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench.contest.bug_tasks import bug_tasks
 from bench.contest.contestants import CONTESTANTS
 from bench.contest.function_tasks import function_tasks
 from bench.contest.project_tasks import project_tasks
@@ -23,11 +24,13 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--split", choices=["tune", "held-out", "all"], default="held-out", help="(%(default)s)")
     add("--functions", type=_count, metavar="N", help="a seeded choice of N functions (all)")
     add("--projects", type=_count, metavar="N", help="a seeded choice of N projects (all)")
+    add("--bugs", type=_count, default=0, metavar="N", help="a seeded choice of N small bugs (0)")
     add("--only", type=_names, metavar="TASK,...", help="just these, from either split")
     add("--humaneval", type=Path, metavar="FILE", help=f"the functions, as JSONL ({HUMANEVAL})")
     add_contestants(parser)
     add("--seeds", type=positive, default=1, metavar="N", help="runs of each task (%(default)s)")
     add("--seconds", type=positive, default=120, metavar="N", help="for a run (%(default)s)")
+    add("--t4-seconds", type=positive, metavar="N", help="a run's limit on a simulated T4 (none)")
     add("--model", default=MODEL, help="(%(default)s)")
     add("--host", metavar="URL", help="a running Ollama that holds the model (boot one)")
     add("--context", type=positive, default=8192, metavar="N", help="in tokens (%(default)s)")
@@ -49,6 +52,8 @@ def add_contestants(parser: argparse.ArgumentParser) -> None:
 
 def chosen_tasks(options: argparse.Namespace) -> list[Task]:
     tasks = project_tasks()
+    if options.bugs:
+        tasks += bug_tasks(tasks)
     if options.humaneval or HUMANEVAL.exists():
         tasks += function_tasks(options.humaneval or HUMANEVAL)
     elif options.functions != 0:
@@ -56,7 +61,8 @@ def chosen_tasks(options: argparse.Namespace) -> list[Task]:
     if options.only:
         return named(tasks, options.only)
     tasks = [task for task in tasks if options.split in ("all", task.split)]
-    return draw(tasks, {"function": options.functions, "project": options.projects})
+    counts = {"function": options.functions, "project": options.projects, "bug": options.bugs}
+    return draw(tasks, counts)
 
 
 def positive(text: str) -> int:

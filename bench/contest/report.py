@@ -17,7 +17,7 @@ def progress(result: Result) -> str:
         verdict = "solved, not hidden"
     return (
         f"{result.task:<20} {result.contestant:<15} seed {result.seed}  {verdict:<19}"
-        f"{result.seconds:4.0f} s {result.requests:3} requests "
+        f"{result.seconds:4.0f} s {result.t4_seconds:5.1f} T4 s {result.requests:3} requests "
         f"{result.tokens_in:6} in {result.tokens_out:5} out"
     )
 
@@ -57,8 +57,9 @@ def summary(field: dict[str, list[Result]]) -> str:
 def heading(field: Mapping[str, Runs]) -> str:
     sample = next(iter(field.values()))
     terms = sample[0].conditions
+    limit = f"{terms.t4_seconds:g} T4" if terms.t4_seconds else f"{terms.seconds:g}"
     return (
-        f"{terms.model}, context {terms.context}, {terms.seconds:g} s a task. "
+        f"{terms.model}, context {terms.context}, {limit} s a task. "
         f"Tasks: {len({run.task for run in sample})} "
         f"({', '.join(sorted({run.split for run in sample}))}). "
         f"Seeds: {len({run.seed for run in sample})}. Times and tokens are means for one run."
@@ -72,6 +73,7 @@ def as_json(field: Mapping[str, Runs]) -> str:
             "all": _totals(runs),
             "functions": _totals([run for run in runs if run.kind == "function"]),
             "projects": _totals([run for run in runs if run.kind == "project"]),
+            "bugs": _totals([run for run in runs if run.kind == "bug"]),
             "seeds": {seed[0].seed: _totals(seed) for seed in whole_seeds(runs)},
         }
         for name, runs in field.items()
@@ -114,9 +116,14 @@ def _spread(field: str) -> Callable[[Runs], str]:
     return cell
 
 
+def _right_per_minute(runs: Runs) -> str:
+    minutes = sum(run.t4_seconds for run in runs) / 60
+    return f"{sum(run.solved_hidden for run in runs) / minutes:.2f}" if minutes else "-"
+
+
 _SUMMED = (
     *("solved", "solved_hidden", "false_done", "requests", "tokens_in", "tokens_out"),
-    *("seconds", "prefill_seconds", "generation_seconds", "harness_seconds"),
+    *("seconds", "t4_seconds", "prefill_seconds", "generation_seconds", "harness_seconds"),
 )
 _ROWS = {
     "Solved": _share("solved"),
@@ -125,10 +132,14 @@ _ROWS = {
     "Functions, hidden too": _share("solved_hidden", "function"),
     "Projects solved": _share("solved", "project"),
     "Projects, hidden too": _share("solved_hidden", "project"),
+    "Bugs solved": _share("solved", "bug"),
+    "Bugs, hidden too": _share("solved_hidden", "bug"),
     'False "done"': _share("false_done"),
     "Solved, range over seeds": _spread("solved"),
     "Hidden too, range over seeds": _spread("solved_hidden"),
     "Seconds in all, range over seeds": _spread("seconds"),
+    "T4 seconds": _mean("t4_seconds"),
+    "Right answers per T4 minute": _right_per_minute,
     "Seconds": _mean("seconds"),
     "Seconds in prefill": _mean("prefill_seconds"),
     "Seconds in generation": _mean("generation_seconds"),

@@ -15,6 +15,7 @@ class Conditions(BaseModel, frozen=True):
     model: str
     context: int
     seconds: float
+    t4_seconds: float | None = None
 
 
 class Result(BaseModel, frozen=True):
@@ -29,6 +30,7 @@ class Result(BaseModel, frozen=True):
     said_done: bool
     exit_code: int | None  # None if time ran out.
     seconds: float
+    t4_seconds: float = 0
     first_request_seconds: float | None
     prefill_seconds: float
     generation_seconds: float

@@ -12,7 +12,7 @@ from agentnb.text import some
 PYTEST = "python -m pytest -q"
 
 Split = Literal["tune", "held-out"]
-Kind = Literal["function", "project"]
+Kind = Literal["function", "project", "bug"]
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,30 @@ import agentnb
 from bench.contest.box import MODEL_URL, Launch
 from bench.contest.bytecode import compile_installed
 from bench.contest.contestants.base import Contestant
+from bench.contest.contestants.resample_loop import CHECK_SECONDS
 from bench.contest.engine import Engine
 from bench.contest.tasks import Task
-
-_PACKAGE = Path(agentnb.__file__).parent
+from bench.release import release_folder
 
 
 class Agentnb(Contestant):
+    def package(self) -> Path:
+        return Path(agentnb.__file__).parent
+
     def prepare(self) -> None:
-        compileall.compile_dir(_PACKAGE, quiet=2)
+        compileall.compile_dir(self.package(), quiet=2)
         compile_installed("agentnb")
 
     def launch(self, task: Task, engine: Engine, seconds: float) -> Launch:
         command = [sys.executable, "-m", "agentnb", "run", task.briefing, "--check", task.check]
         command += ["--model", engine.model, "--host", MODEL_URL, "--yes", "--json"]
         command += ["--max-seconds", str(seconds)]
-        return Launch(command, {"AGENTNB_CONTEXT": str(engine.context)}, [_PACKAGE])
+        variables = {
+            "AGENTNB_CONTEXT": str(engine.context),
+            "AGENTNB_CHECK_SECONDS": str(CHECK_SECONDS),
+            "PYTHONPATH": str(self.package().parent),
+        }
+        return Launch(command, variables, [self.package()])
 
     def check_seconds(self, output: str) -> float:
         seconds = 0.0
@@ -34,3 +42,8 @@ class Agentnb(Contestant):
                 if (event := json.loads(line))["type"] == "check":
                     seconds += event["seconds"]
         return seconds
+
+
+class Release(Agentnb):
+    def package(self) -> Path:
+        return release_folder() / "agentnb"

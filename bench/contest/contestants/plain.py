@@ -1,6 +1,6 @@
-"""The baseline. `plain_loop.py` is the program, and says how it works.
+"""The baselines. Each is a program of its own, which says how it works.
 
-The two are apart so that the program starts without importing the contest.
+They are apart so that a program starts without importing the contest.
 """
 
 import sys
@@ -11,10 +11,17 @@ from bench.contest.contestants.base import Contestant
 from bench.contest.engine import Engine
 from bench.contest.tasks import Task
 
-_LOOP = Path(__file__).with_name("plain_loop.py")
-
 
 class Plain(Contestant):
     def launch(self, task: Task, engine: Engine, seconds: float) -> Launch:
-        command = [sys.executable, "-IuS", str(_LOOP), MODEL_URL, engine.model, task.briefing]
-        return Launch(command, reads=[_LOOP])
+        return _script("plain_loop.py", engine.model, task.briefing)
+
+
+class Resample(Contestant):
+    def launch(self, task: Task, engine: Engine, seconds: float) -> Launch:
+        return _script("resample_loop.py", engine.model, task.briefing, task.check)
+
+
+def _script(name: str, *arguments: str) -> Launch:
+    script = Path(__file__).with_name(name)
+    return Launch([sys.executable, "-IuS", str(script), MODEL_URL, *arguments], reads=[script])
