@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from agentnb.agent import Result
-    from agentnb.api import Agent, chat
+    from agentnb.agent import Agent, Result
+    from agentnb.context.injection import inject
     from agentnb.errors import AgentError
     from agentnb.host.boot import boot
     from agentnb.host.share import share
-    from agentnb.loop.injection import inject
     from agentnb.models.scripted import ScriptedModel
-    from agentnb.tools.registry import register_tool
+    from agentnb.tools.function import register_tool
+    from agentnb.ui.chat import chat
 
 __all__ = [
     "Agent",
@@ -32,14 +32,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Agent": "api",
+    "Agent": "agent",
     "AgentError": "errors",
     "Result": "agent",
     "ScriptedModel": "models.scripted",
     "boot": "host.boot",
-    "chat": "api",
-    "inject": "loop.injection",
-    "register_tool": "tools.registry",
+    "chat": "ui.chat",
+    "inject": "context.injection",
+    "register_tool": "tools.function",
     "share": "host.share",
 }
 

@@ -3,7 +3,9 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -11,31 +13,40 @@ from typing import Any
 from typing_extensions import Unpack
 
 from agentnb import events as e
+from agentnb.cancel import CancelToken
+from agentnb.context.briefing import Briefer
+from agentnb.context.injection import Injection
+from agentnb.context.injection import inject as as_injection
 from agentnb.errors import AgentError
-from agentnb.halt import Halt
-from agentnb.loop.cycle import Loop
-from agentnb.loop.frozen import FrozenFiles
-from agentnb.loop.history import History
-from agentnb.loop.injection import Injection
-from agentnb.loop.injection import inject as as_injection
-from agentnb.loop.own_tools import own_tools
-from agentnb.loop.parts import Parts
-from agentnb.loop.recording import Watch, record
-from agentnb.loop.terms import Terms, goal_of, limits_of
+from agentnb.goals.frozen import FrozenFiles
+from agentnb.goals.goal import Site
+from agentnb.goals.verifier import Verifier
 from agentnb.models.choose import available_models, open_model
 from agentnb.models.protocol import Model
+from agentnb.run.config import RunConfig, goal_of, limits_of
+from agentnb.run.own_tools import own_tools
+from agentnb.run.recording import Recorder
+from agentnb.run.runner import Runner
+from agentnb.run.state import RunState
+from agentnb.run.turns import turn_of
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings, split_link
+from agentnb.solvers.asking import Asker
+from agentnb.solvers.solver import SolverContext
 from agentnb.state.journal import Journal
 from agentnb.state.memory import Memory
+from agentnb.state.ownership import Ownership
 from agentnb.state.project import Project
 from agentnb.state.runs import RunSummary
-from agentnb.text import clip
+from agentnb.tools.builtin import builtin_tools
+from agentnb.tools.event_loop import EventLoop
+from agentnb.tools.files.workspace import Workspace
+from agentnb.tools.function import register_tool
 from agentnb.tools.policy import Policy
-from agentnb.tools.registry import Risk, Tool, register_tool
-from agentnb.tools.shell import Shell
-from agentnb.tools.toolbox import Toolbox, builtin_tools
-from agentnb.tools.workspace import Workspace
+from agentnb.tools.shell.shell import Shell
+from agentnb.tools.tool import Risk, Tool
+from agentnb.tools.toolset import Toolset
+from agentnb.ui import presence
 
 MAX_PROMPT = 200_000
 TURNS_KEPT = 4
@@ -54,7 +65,25 @@ class Result:
 
 
 class Agent:
-    """A coding agent at work in one folder. Its runs form one conversation."""
+    """A coding agent at work in one folder. Its runs form one conversation.
+
+    A run draws its steps in a notebook or on a terminal, unless it is given a `watch` function.
+    An option that is left out comes from the environment, `.env`, or the last `boot` or `connect`.
+
+    Args:
+        workspace: The project's folder; by default, the current one.
+        store: Where runs outlive this machine: a folder, "drive" or "kaggle:OWNER/NAME".
+        state: Where runs are kept on this machine.
+        provider: "ollama", "groq" or "openai", or several to fall back through.
+        model: A model's name, or a model such as `ScriptedModel`.
+        host: The address of the model's server.
+        mode: "read-only", "ask" before risky calls, or "auto", which never asks.
+        sandbox: "auto", "none", "bubblewrap", "landlock", "docker" or "podman".
+        web: Let the model search and read the web.
+        kernel: Let the model see the notebook's variables and, with approval, run Python there.
+        tools: Functions that the model may call.
+        inject: Functions whose text is given to the model with each request.
+    """
 
     def __init__(
         self,
@@ -68,9 +97,17 @@ class Agent:
         mode: str | None = None,
         sandbox: str | None = None,
         web: bool | None = None,
-        tools: Iterable[Callable[..., Any]] = (),
+        kernel: bool = False,
+        tools: Iterable[Callable[..., Any] | Tool] = (),
         inject: Iterable[Callable[..., Any]] = (),
     ) -> None:
+        shell = presence.ipython()
+        if kernel:
+            if not shell:
+                raise AgentError("kernel=True needs a notebook or IPython. Leave it out here.")
+            from agentnb.tools.kernel.tools import kernel_tools, variables_injection
+
+            tools, inject = [*tools, *kernel_tools(shell)], [*inject, variables_injection(shell)]
         self._given: dict[str, Any] = {
             "workspace": Path(workspace or ".").expanduser().resolve(),
             "store": os.fspath(store) if store else None,
@@ -79,10 +116,11 @@ class Agent:
         self._own_model: Model | None = None
         self._shell: Shell | None = None
         self._tools: dict[str, Tool] = {}
+        self._event_loop = EventLoop()
         self._injections: dict[str, Injection] = {}
         self._check_function: Callable[[], object] | None = None
         self._turns: dict[str, e.Turn] = {}
-        self._halt, self._inbox = Halt(), SimpleQueue[str]()
+        self._cancel, self._inbox = CancelToken(), SimpleQueue[str]()
         self.configure(
             provider=provider, model=model, host=host, mode=mode, sandbox=sandbox, web=web
         )
@@ -93,11 +131,22 @@ class Agent:
         self._project = Project(self.settings)
         self._notices = self._project.restore()
         self._project.require_workspace()
+        presence.introduce(self)
 
-    def run(self, prompt: str, *, watch: Watch | None = None, **terms: Unpack[Terms]) -> Result:
+    def run(
+        self, prompt: str, *, watch: e.Watch | None = None, **terms: Unpack[RunConfig]
+    ) -> Result:
         """Work on `prompt` until `check` passes, a ceiling is reached or a person is needed.
 
-        `watch` is called with each event. The other options are those of `agentnb run`.
+        Args:
+            prompt: What you want done.
+            watch: Called with each event, in place of the usual drawing.
+            check: What decides "done": a command, a notebook's path or a function.
+            expect: Words that must also stand in the check's output.
+            guard: A command that must still pass when the model has finished.
+            freeze: Globs of files that the model may not change, besides the tests.
+            unfreeze: Globs of tests that it may change.
+            max_steps: A ceiling, as are `max_seconds` and `max_tokens`.
         """
         if not isinstance(prompt, str) or not prompt.strip():
             raise AgentError("The request is empty. Say what you want done.")
@@ -108,14 +157,11 @@ class Agent:
         goal = self._goal(terms, e.Goal())
         limits = limits_of(terms, self.settings.limits)
         with self._project.lock(journal.run):
-            parts = self._parts(self.settings, goal, prompt, History())
-            started = e.Started(
-                **self._allowance(parts, limits),
-                run=journal.run,
-                prompt=prompt,
-                earlier=tuple(self._turns.values())[-TURNS_KEPT:],
+            earlier = tuple(self._turns.values())[-TURNS_KEPT:]
+            started = partial(
+                e.Started, run=journal.run, prompt=prompt, earlier=earlier, goal=goal, limits=limits
             )
-            return self._drive(parts, journal, [started], watch)
+            return self._drive(self.settings, journal, RunState(), started, [], watch)
 
     def resume(
         self,
@@ -124,36 +170,43 @@ class Agent:
         approve: bool | None = None,
         always: bool = False,
         reason: str = "",
-        watch: Watch | None = None,
-        **terms: Unpack[Terms],
+        watch: e.Watch | None = None,
+        **terms: Unpack[RunConfig],
     ) -> Result:
-        """Go on with a run, the latest by default. `approve` answers the call that is waiting."""
+        """Go on with a run, the latest by default. It takes the options of `run` too.
+
+        Args:
+            approve: The answer to a call that is waiting.
+            always: Approve calls of this kind for the rest of the run.
+            reason: Why not; the model reads it.
+        """
         self._begin()
         run = self._project.journal(run).run
         with self._project.lock(run):
             journal = self._project.journal(run)
             if not journal.events:
                 raise AgentError(f"Nothing of run {run} was written. Start it again.")
-            history = History(journal.events)
+            state = RunState(journal.events)
             answer = _decision(
-                history, True if always and approve is None else approve, always, reason
+                state, True if always and approve is None else approve, always, reason
             )
-            was, waiting = history.terms, history.asked is not None
+            was, waiting = state.history.terms, state.asked is not None
             goal = self._goal(terms, was.goal)
             limits = limits_of(terms, was.limits if waiting else self.settings.limits)
             settings = self.settings
             # What the user allowed is given anew each time; what they ruled out stays ruled out.
             if was.mode == "read-only" and "mode" not in settings.model_fields_set:
                 settings = settings.model_copy(update={"mode": was.mode})
-            parts = self._parts(settings, goal, history.started.prompt, history)
             if journal.damage:
                 self._notices.append(e.Notice(text=journal.damage, level="warning"))
-            resumed = e.Resumed(**self._allowance(parts, limits), fresh=not waiting)
-            return self._drive(parts, journal, [resumed, *answer], watch)
+            resumed = partial(
+                e.Resumed, format=e.FORMAT, fresh=not waiting, goal=goal, limits=limits
+            )
+            return self._drive(settings, journal, state, resumed, answer, watch)
 
     def stop(self) -> None:
         """End the run within a second, from any thread. It can be resumed."""
-        self._halt.stop()
+        self._cancel.stop()
 
     def steer(self, text: str) -> None:
         """Say something to the model before its next step, from any thread."""
@@ -161,7 +214,10 @@ class Agent:
 
     def undo(self, run: str | None = None, *, to: int | None = None) -> e.Undone:
         """Take back a run's changes, or those after step `to`. Again, it takes back the undo."""
-        return self._project.undo(run, to)
+        undone = self._project.undo(run, to)
+        if (journal := self._project.journal(run)).run in self._turns:
+            self._remember(journal)
+        return undone
 
     def runs(self) -> list[RunSummary]:
         return self._project.runs()
@@ -221,7 +277,7 @@ class Agent:
 
     def register_tool(
         self,
-        function: Callable[..., Any] | None = None,
+        function: Callable[..., Any] | Tool | None = None,
         *,
         risk: Risk = "edit",
         name: str | None = None,
@@ -245,11 +301,11 @@ class Agent:
 
     def _begin(self) -> None:
         """A `boot` or `connect` since the last run counts, and so does an edited .env."""
-        self._halt, self._inbox = Halt(), SimpleQueue[str]()
+        self._cancel, self._inbox = CancelToken(), SimpleQueue[str]()
         if (settings := Settings.load(**self._given)) != self.settings:
             self.settings, self._engine = settings, self._own_model
 
-    def _goal(self, terms: Terms, was: e.Goal) -> e.Goal:
+    def _goal(self, terms: RunConfig, was: e.Goal) -> e.Goal:
         goal = goal_of(terms, was, self.settings.workspace)
         if callable(check := terms.get("check")):
             self._check_function = check
@@ -260,68 +316,84 @@ class Agent:
             )
         return goal
 
-    def _parts(self, settings: Settings, goal: e.Goal, prompt: str, history: History) -> Parts:
+    def _drive(
+        self,
+        settings: Settings,
+        journal: Journal,
+        state: RunState,
+        opener: Callable[..., e.Started | e.Resumed],
+        answer: list[e.Stored],
+        watch: e.Watch | None,
+    ) -> Result:
         secrets = Secrets.gather(settings)
         if not (self._shell and self._shell.suits(settings, secrets)):
             self._shell = Shell(settings, secrets)
         shell = self._shell
-        frozen = FrozenFiles(settings.workspace, goal, prompt)
-        workspace = Workspace(settings.workspace, frozen.__contains__)
-        has_past = bool(self.memory.notes() or self.runs())
-        built_in = builtin_tools(workspace, shell, web=settings.web)
-        built_in += own_tools(goal, self.memory, has_past=has_past)
-        tools = {tool.name: tool for tool in built_in} | self._tools
-        self._engine = self._engine or open_model(settings)
-        return Parts(
-            settings=settings,
-            goal=goal,
-            check_function=self._check_function if goal.check_is_function else None,
-            history=history,
-            model=self._engine,
-            toolbox=Toolbox(list(tools.values()), Policy(settings, shell.sandbox), secrets),
-            workspace=workspace,
-            shell=shell,
-            frozen=frozen,
-            project=self._project,
-            secrets=secrets,
-            injections=tuple(self._injections.values()),
-            halt=self._halt,
-            inbox=self._inbox,
+        first = opener(
+            workspace=str(settings.workspace),
+            model=self.model_name,
+            mode=settings.mode,
+            sandbox=shell.sandbox,
+            web=settings.web,
         )
-
-    def _allowance(self, parts: Parts, limits: e.Limits) -> dict[str, Any]:
-        return {
-            "goal": parts.goal,
-            "limits": limits,
-            "workspace": str(parts.settings.workspace),
-            "model": self.model_name,
-            "mode": parts.settings.mode,
-            "sandbox": parts.shell.sandbox,
-            "web": parts.settings.web,
-        }
-
-    def _drive(
-        self, parts: Parts, journal: Journal, opening: list[e.Stored], watch: Watch | None
-    ) -> Result:
-        opening, self._notices = [*opening, *self._notices], []
-        events = Loop(parts).run(opening, self._resume_command(journal.run))
-        try:
-            finished = record(events, parts, journal, watch or (lambda event: None))
-        finally:
-            parts.shell.close()
-        answer = parts.history.reply.text if parts.history.reply else ""
+        prompt = (first if isinstance(first, e.Started) else state.history.started).prompt
+        runner = self._runner(settings, first.goal, prompt, journal, state, shell, secrets)
+        warnings = settings.warnings if getattr(first, "fresh", True) else ()
+        notices = [*(e.Notice(text=text, level="warning") for text in warnings), *self._notices]
+        self._notices = []
+        events = runner.run(
+            [first, *answer, *notices], self._inbox, self._resume_command(journal.run)
+        )
+        with closing(shell), presence.view(watch, [*journal.events]) as view:
+            recorder = Recorder(state, journal, self._project, secrets.mask, view, self._cancel)
+            finished = recorder.record(events)
         if journal.events:
-            started = parts.history.started
-            self._turns = {turn.run: turn for turn in started.earlier} | self._turns
-            self._turns[journal.run] = e.Turn(
-                run=journal.run,
-                prompt=clip(started.prompt, 400),
-                answer=clip(answer, 800),
-                outcome=finished.outcome,
-            )
+            self._turns = {turn.run: turn for turn in state.history.started.earlier} | self._turns
+            self._remember(journal, finished)
+        said = state.history.reply.text if state.history.reply else ""
         code = 130 if finished.interrupted else _EXIT_CODES[finished.outcome]
         outcome, reason = finished.outcome, finished.reason
-        return Result(journal.run, outcome, reason, answer, finished.diff, code, [*journal.events])
+        return Result(journal.run, outcome, reason, said, finished.diff, code, [*journal.events])
+
+    def _runner(
+        self,
+        settings: Settings,
+        goal: e.Goal,
+        prompt: str,
+        journal: Journal,
+        state: RunState,
+        shell: Shell,
+        secrets: Secrets,
+    ) -> Runner:
+        cancel, history = self._cancel, state.history
+        frozen = FrozenFiles(settings.workspace, goal, prompt)
+        workspace = Workspace(settings.workspace, frozen.__contains__)
+        tools = builtin_tools(workspace, shell, web=settings.web)
+        tools += own_tools(goal, self.memory, has_past=bool(self.memory.notes() or self.runs()))
+        tools += self._tools.values()
+        toolset = Toolset(tools, Policy(settings, shell.sandbox), secrets, self._event_loop)
+        self._engine = self._engine or open_model(settings)
+        context = SolverContext(
+            Asker(self._engine, history, secrets.mask, cancel),
+            history,
+            Briefer(history, tuple(self._injections.values()), self.memory),
+            toolset.specs(),
+            shell.description,
+            may_edit=settings.mode != "read-only",
+        )
+        check = self._check_function if goal.check_is_function else goal.check
+        site = Site(settings.workspace, shell, cancel, settings.check_seconds)
+        verifier = Verifier(goal, check, site, frozen, state.evidence)
+        ownership = Ownership(self._project.checkpoints, journal.events)
+        return Runner(state, context, toolset, verifier, ownership, workspace, cancel)
+
+    def _remember(self, journal: Journal, finished: e.Finished | None = None) -> None:
+        """After an undo, what stands of a run is no longer what it finished with."""
+        if finished is None:
+            diff = Ownership(self._project.checkpoints, journal.events).own_diff()
+            reason = "the user has since used undo on it"
+            finished = e.Finished(run=journal.run, outcome="stopped", reason=reason, diff=diff)
+        self._turns[journal.run] = turn_of(journal.events, finished)
 
     def _resume_command(self, run: str) -> str:
         words = ["agentnb", "resume", run]
@@ -333,10 +405,10 @@ class Agent:
         return shlex.join(words)
 
 
-def _decision(history: History, approve: bool | None, always: bool, reason: str) -> list[e.Stored]:
+def _decision(state: RunState, approve: bool | None, always: bool, reason: str) -> list[e.Stored]:
     if approve is None:
         return []
-    if history.asked is None:
+    if state.asked is None:
         raise AgentError("No call of this run is waiting for approval. Resume it as it is.")
-    kind = history.asked.kind if approve and always else ""
-    return [e.Decision(id=history.asked.id, approved=approve, always=kind, reason=reason)]
+    kind = state.asked.kind if approve and always else ""
+    return [e.Decision(id=state.asked.id, approved=approve, always=kind, reason=reason)]

@@ -5,11 +5,12 @@ list and nothing else. `Live` events go to views only.
 """
 
 import time
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT = 1
+FORMAT = 2
 
 Mode = Literal["read-only", "ask", "auto"]
 Outcome = Literal["verified", "answered", "stopped", "waiting", "error"]
@@ -74,6 +75,9 @@ class Turn(Record):
     prompt: str
     answer: str
     outcome: Outcome
+    reason: str = ""
+    diff: str = ""  # What stands of its changes.
+    files: tuple[str, ...] = ()  # That it changed or read.
 
 
 class Tally(Record):
@@ -85,6 +89,18 @@ class Tally(Record):
     failing: tuple[str, ...] = ()
     complete: bool = True  # False if some tests could not even be collected.
     source: Literal["report", "output"] = "output"
+
+
+class Evaluation(Record):
+    """What a goal says of the workspace."""
+
+    passed: bool
+    exit_code: int = 0
+    output: str = ""
+    failure: str = ""  # The output trimmed to what a model needs.
+    objection: str = ""  # Why exit code 0 was no pass.
+    tally: Tally | None = None
+    score: float | None = 0  # More is better. None if the work could not even be measured.
 
 
 class BaseEvent(Record):
@@ -114,6 +130,7 @@ class Started(Allowance):
 
 class Resumed(Allowance):
     type: Literal["resumed"] = "resumed"
+    format: int = 1  # Of the events that follow.
     fresh: bool = True  # False after an approval: the ceilings count on.
 
 
@@ -148,6 +165,7 @@ class Request(BaseEvent):
     tools: tuple[str, ...] = ()
     temperature: float | None = None
     sample: bool = False  # One of many quick tries at a piece of code.
+    solver: str = ""
 
 
 class Usage(Record):
@@ -196,6 +214,7 @@ class ToolStarted(BaseEvent):
     type: Literal["tool_started"] = "tool_started"
     id: str
     name: str
+    may_change: bool = True  # Files. If not, what changes meanwhile is the user's.
 
 
 class ToolResult(BaseEvent):
@@ -218,20 +237,28 @@ class Checkpoint(BaseEvent):
     diff: str = ""
 
 
-class Check(BaseEvent):
+class Check(BaseEvent, Evaluation):
     """One verification. A "baseline" shows which tests failed before the run changed anything."""
 
     type: Literal["check"] = "check"
     role: Literal["goal", "guard", "baseline"] = "goal"
     command: str
-    passed: bool
-    exit_code: int
-    output: str
-    failure: str = ""  # The output trimmed to what a model needs.
-    objection: str = ""  # Why exit code 0 was no pass.
-    tally: Tally | None = None
     commit: str = ""
     seconds: float = 0
+    partial: bool = False  # Only the tests that failed before were run, and they all still fail.
+
+
+class Candidate(BaseEvent):
+    """A checkpoint that the goal has evaluated. With no `parent`, it is as the user left it."""
+
+    type: Literal["candidate"] = "candidate"
+    id: int
+    parent: int | None
+    solver: str
+    commit: str
+    passed: bool
+    score: float | None
+    kept: bool  # The search goes on from it.
 
 
 class Nudge(BaseEvent):
@@ -331,6 +358,7 @@ Stored = Annotated[
     | ToolResult
     | Checkpoint
     | Check
+    | Candidate
     | Nudge
     | StartedOver
     | Compacted
@@ -341,3 +369,6 @@ Stored = Annotated[
 ]
 Live = Delta | Countdown | Saved
 Event = Stored | Live
+# Each part of a run yields events. When it goes on, they are in the journal and the run's state.
+Events = Iterator[Event]
+Watch = Callable[[Event], None]

@@ -1,11 +1,14 @@
-"""Measuring and shortening text."""
+"""Measuring, splitting and shortening text."""
 
+import re
 from collections.abc import Sequence
+
+CHARACTERS_A_TOKEN = 3.5  # In code. Prose has more.
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs high: code runs to about 3.5 bytes a token. The server's own count has the last word."""
-    return len(text.encode(errors="replace")) * 2 // 7 + 1
+    """Errs high. The server's own count has the last word."""
+    return int(len(text.encode(errors="replace")) / CHARACTERS_A_TOKEN) + 1
 
 
 def clip(text: str, limit: int) -> str:
@@ -25,6 +28,30 @@ def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
 def one_line(text: str, limit: int = 100) -> str:
     flat = " ".join(text.split())
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def split_lines(source: str) -> list[str]:
+    """With their ends, as compilers number them: `splitlines` would also split at a form feed."""
+    return [f"{line}\n" for line in source.removesuffix("\n").split("\n")] if source else []
+
+
+def margin_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def names_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def name_parts(text: str) -> set[str]:
+    """`top_student` and `topStudent` both give top and student."""
+    return set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown block that its text can't break out of."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,7 +8,7 @@ from timeit import repeat
 
 import httpx
 
-from agentnb.halt import Halt, Halted
+from agentnb.cancel import Cancelled, CancelToken
 from tests.fakes.ollama import FakeOllama, say, silence
 from tests.models.support import ask, on_ollama
 
@@ -27,16 +27,16 @@ def streaming():
 
 
 def halting():
-    halt, stopped = Halt(), []
+    cancel, stopped = CancelToken(), []
 
     def stop():
         stopped.append(time.perf_counter())
-        halt.stop()
+        cancel.stop()
 
     with FakeOllama([silence()]) as fake:
         threading.Timer(1, stop).start()
-        with suppress(Halted):
-            ask(on_ollama(fake), halt=halt)
+        with suppress(Cancelled):
+            ask(on_ollama(fake), cancel=cancel)
         fake.client_left.wait()
         seconds = time.perf_counter() - stopped[0]
     print(f"From Stop until a silent server sees the connection close: {seconds * 1000:.0f} ms")

@@ -29,7 +29,7 @@ class Editor:
     def profile(self):
         return Profile("editor")
 
-    def stream(self, prompt, halt):
+    def stream(self, prompt, cancel):
         step = next(self.steps)
         edit = {"path": "main.py", "content": f"STEP = {step}\n"}
         yield from ()

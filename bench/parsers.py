@@ -14,24 +14,25 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agentnb.events import Notice, ToolSpec
-from agentnb.loop.checks import Ran, missing_program
-from agentnb.loop.definitions import splice
-from agentnb.loop.failure import trim_failure
-from agentnb.loop.fences import edits_in
-from agentnb.loop.focus.answers import Gap
-from agentnb.loop.focus.modules import Module, Scene
-from agentnb.loop.focus.places import ranked
-from agentnb.loop.focus.questions import questions
-from agentnb.loop.injection import imported_files
-from agentnb.loop.tally import read_tally
+from agentnb.code.languages import PYTHON
+from agentnb.code.module import Module
+from agentnb.context.codebase import Codebase
+from agentnb.context.failure import Examiner
+from agentnb.events import Check, Evaluation, Notice, ToolSpec
+from agentnb.goals.command import missing_program
+from agentnb.goals.feedback import trim_failure
+from agentnb.goals.reports import read_tally
 from agentnb.models.text_calls import rescue
+from agentnb.solvers.fences import edits_in
+from agentnb.solvers.infill.answers import EditSpan, Hunk
+from agentnb.solvers.infill.samples import samples_for
+from agentnb.solvers.infill.solver import MAX_ANSWER
 from agentnb.state import journal, segment
-from agentnb.tools.commands.parse import Unclear
-from agentnb.tools.commands.unwrap import commands_in
-from agentnb.tools.patch import parse_patch
-from agentnb.tools.registry import ToolError
-from agentnb.tools.workspace import Workspace
+from agentnb.tools.files.patch import parse_patch
+from agentnb.tools.files.workspace import Workspace
+from agentnb.tools.shell.commands.parse import Unclear
+from agentnb.tools.shell.commands.unwrap import commands_in
+from agentnb.tools.tool import ToolError
 
 SIZE = 10_000  # Characters of the shorter text.
 GROWTH, MOST_RATIO = 4, 9
@@ -99,15 +100,16 @@ def parsers(root: Path) -> Iterator[tuple[str, Callable[[str], object], list[str
         (path := root / f"000001.run.{'0' * 16}.agentnb").write_text(text)
         return segment.read(path)
 
-    def focus(source: str, output: str) -> object:
+    def plan(source: str, output: str) -> object:
         (root / "a.py").write_text(source)
-        scene = Scene(workspace, "Mend f.", "python a.py", output)
-        return questions(scene, ranked(scene, set()), output)
+        check = Check(command="python a.py", passed=False, failure=output)
+        return samples_for(Examiner(Codebase(workspace), "Mend f.", check).first, ())
 
-    def fill(answer: str) -> object:
-        gap = Gap(Module("a.py", function, True), slice(1, 2), "    ", 3, 0)
-        return gap.filled(answer, ended=True)
+    def missing(output: str) -> object:
+        return missing_program(Evaluation(passed=False, exit_code=127, output=output), "")
 
+    module = Module("a.py", function, PYTHON, editable=True)
+    span, hunk = EditSpan(module, slice(0, 3), "def f(a):\n    ", 0), Hunk("-", [(module, 1)])
     line = journal.encode(Notice(text="a")).decode()
     yield "text calls", lambda text: rescue(text, tools), CALLS
     yield "fences", lambda text: edits_in(text, workspace, by_definition=True), FENCES
@@ -117,12 +119,12 @@ def parsers(root: Path) -> Iterator[tuple[str, Callable[[str], object], list[str
     yield "shell", commands_in, COMMANDS
     yield "failure", lambda text: trim_failure(text, "/root"), OUTPUTS
     yield "tally", lambda text: read_tally(text, root / "absent"), OUTPUTS
-    yield "missing program", lambda text: missing_program(Ran(127, text), ""), OUTPUTS
-    yield "imports", lambda text: imported_files(text, "", ["a.py"]), SOURCES
-    yield "splice", lambda text: splice(text, function), SOURCES
-    yield "focus: output", partial(focus, function), OUTPUTS
-    yield "focus: source", lambda text: focus(text, 'File "a.py", line 2'), SOURCES
-    yield "focus: answer", fill, ANSWERS
+    yield "missing program", missing, OUTPUTS
+    yield "splice", lambda text: PYTHON.splice(text, function), SOURCES
+    yield "infill: output", partial(plan, function), OUTPUTS
+    yield "infill: source", lambda text: plan(text, 'File "a.py", line 2'), SOURCES
+    yield "infill: body", lambda text: span.edit(text[:MAX_ANSWER], ended=True), ANSWERS
+    yield "infill: diff", partial(hunk.edit, ended=True), ["-a\n", "a += 1\n‹+a\n›"]
 
 
 def seconds(parser: Callable[[str], object], text: str) -> float:

@@ -101,9 +101,6 @@ class _Source(Protocol):
 
     disk_needed: int
 
-    def fetch_ahead(self, bar: Bar) -> None:
-        """Download what can be had before Ollama runs."""
-
     def add_to(self, server: Server, bar: Bar) -> None: ...
 
 
@@ -148,9 +145,7 @@ class _Setup:
         if install or self.server.ours:
             self._check_disk(source.disk_needed + (install.disk_needed if install else 0))
         if install:
-            ahead = self.progress.start(choice.model, source.fetch_ahead)
             self._start(self.progress.run("Ollama", install.fetch), choice.context)
-            self.progress.wait(ahead)
         self.progress.run(f"Adding {choice.model}", lambda bar: source.add_to(self.server, bar))
         return choice
 

@@ -55,17 +55,16 @@ class HubModel:
         # An import holds the download, Ollama's copy, and for safetensors two conversions.
         self.disk_needed = int(sum(self._files.values()) * (2 if self._gguf else 3.4))
 
-    def fetch_ahead(self, bar: Bar) -> None:
+    def _download(self, bar: Bar) -> None:
         bar.total = sum(self._files.values())
         bar.measure = self._downloaded
         with _explaining(self._repo), _without_bars():
             for path in self._files:
-                bar.halt.check()
+                bar.cancel.check()
                 hub.hf_hub_download(self._repo, path, local_dir=self._folder)
 
     def add_to(self, server: Server, bar: Bar) -> None:
-        if not all((self._folder / path).exists() for path in self._files):
-            self.fetch_ahead(bar)
+        self._download(bar)
         bar.label, bar.total = f"Importing {self._name}", 0
         name, chatml = ollama_name(self._name), self._needs_template()
 

@@ -1,4 +1,4 @@
-"""Slow jobs side by side, and one line that shows how far they are.
+"""A slow job, and one line that shows how far it is.
 
 Only the calling thread writes, since Colab drops output from others. A notebook or a terminal
 redraws the line; a pipe or a batch run's log gets a new one now and then.
@@ -9,11 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 from agentnb.host.platform import in_batch
 
 T = TypeVar("T")
@@ -30,14 +30,14 @@ class Bar:
     """A job's side of the display."""
 
     label: str
-    halt: Halt = field(default_factory=Halt)
+    cancel: CancelToken = field(default_factory=CancelToken)
     done: int = 0
     total: int = 0
     measure: Callable[[], int] | None = None  # For a job that can't report by itself.
     began: float = field(default_factory=time.monotonic)
 
     def advance(self, count: int) -> None:
-        self.halt.check()
+        self.cancel.check()
         self.done += count
 
     def __str__(self) -> str:
@@ -48,15 +48,14 @@ class Bar:
 
 
 class Progress:
-    """A context manager: leaving it, by an error or an interrupt too, halts unfinished jobs."""
+    """A context manager: leaving it, by an error or an interrupt too, cancels an unfinished job."""
 
     def __init__(self) -> None:
         notebook = type(sys.stdout).__module__.startswith("ipykernel")
         self._out = sys.stdout if notebook else sys.stderr  # Notebooks paint stderr as an error.
         self._redraws = (notebook and not in_batch()) or self._out.isatty()
         self._width = 120 if notebook else shutil.get_terminal_size().columns - 1
-        self._jobs: dict[Future[Any], Bar] = {}
-        self._halt = Halt()
+        self._cancel = CancelToken()
         self._drawn = 0
         self._logged = time.monotonic()
 
@@ -64,7 +63,7 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._halt.stop()
+        self._cancel.stop()
         self._erase()
 
     def say(self, line: str) -> None:
@@ -72,9 +71,9 @@ class Progress:
         print(line, file=self._out, flush=True)
         self._logged = time.monotonic()
 
-    def start(self, label: str, job: Callable[[Bar], T]) -> "Future[T]":
+    def run(self, label: str, job: Callable[[Bar], T]) -> T:
         future: Future[T] = Future()
-        bar = self._jobs[future] = Bar(label, self._halt)
+        bar = Bar(label, self._cancel)
 
         def work() -> None:
             try:
@@ -84,29 +83,19 @@ class Progress:
 
         # Not an executor's thread: those keep an interrupted program from ending.
         threading.Thread(target=work, daemon=True).start()
-        return future
+        while not wait([future], timeout=0.2).done:
+            self._draw(str(bar))
+        result = future.result()
+        if (seconds := time.monotonic() - bar.began) > 2:
+            self.say(f"{bar.label}: done in {seconds:.0f} s")
+        return result
 
-    def wait(self, future: "Future[T]") -> T:
-        """Show all jobs until this one ends. Any job's failure is raised at once."""
-        while future in self._jobs:
-            for ended in wait(self._jobs, timeout=0.2, return_when=FIRST_EXCEPTION).done:
-                bar = self._jobs.pop(ended)
-                ended.result()
-                if (seconds := time.monotonic() - bar.began) > 2:
-                    self.say(f"{bar.label}: done in {seconds:.0f} s")
-            self._draw()
-        return future.result()
-
-    def run(self, label: str, job: Callable[[Bar], T]) -> T:
-        return self.wait(self.start(label, job))
-
-    def _draw(self) -> None:
-        line = " | ".join(map(str, self._jobs.values()))
-        if line and self._redraws:
+    def _draw(self, line: str) -> None:
+        if self._redraws:
             line = line[: self._width].ljust(self._drawn)
             print(f"\r{line}", end="", file=self._out, flush=True)
             self._drawn = len(line)
-        elif line and time.monotonic() - self._logged > _LOG_EVERY:
+        elif time.monotonic() - self._logged > _LOG_EVERY:
             self.say(line)
 
     def _erase(self) -> None:

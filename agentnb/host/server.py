@@ -11,8 +11,8 @@ import httpx
 import ollama
 from pydantic import SecretStr
 
+from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt
 from agentnb.host.daemon import Daemon
 from agentnb.models.ollama_server import OllamaServer
 from agentnb.models.server import fault_in
@@ -76,7 +76,7 @@ class Server:
         request |= {"truncate": False, "shift": False, "options": {"num_ctx": context}}
         with (
             self.explaining(f"load {name}", "Try a smaller model or context."),
-            self._api.stream("/api/chat", request, Halt()) as lines,
+            self._api.stream("/api/chat", request, CancelToken()) as lines,
         ):
             list(lines)
         held = self._api.in_memory(name)

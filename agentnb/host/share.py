@@ -8,8 +8,8 @@ import time
 from contextlib import ExitStack, suppress
 from urllib.parse import quote
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt, Halted
 from agentnb.host.boot import boot
 from agentnb.host.gateway import Gateway
 from agentnb.host.platform import detect, export_secrets
@@ -48,12 +48,12 @@ def share(*, host: str | None = None, port: int | None = None, tunnel: bool = Tr
         for warning in export_secrets(detect()):
             _say(warning)
     wanted = (_for_ollama(Settings.load(), host), PORT if port is None else port, tunnel)
-    keepers = [thread for thread in threading.enumerate() if isinstance(thread, _Keeper)]
-    if keepers and keepers[0].share._wanted == wanted:
-        link = keepers[0].share
+    supervisors = [thread for thread in threading.enumerate() if isinstance(thread, _Supervisor)]
+    if supervisors and supervisors[0].share._wanted == wanted:
+        link = supervisors[0].share
     else:
-        for keeper in keepers:
-            keeper.share.close()
+        for supervisor in supervisors:
+            supervisor.share.close()
         link = Share(*wanted)
     link._announce()
     _say("A saved notebook keeps this line, key and all. Clear this output before you share it.")
@@ -66,9 +66,9 @@ def serve(
     """As `share`, but blocks. A request to terminate returns; Ctrl-C is raised, after closing."""
 
     def terminate(*_: object) -> None:
-        raise Halted
+        raise Cancelled
 
-    with suppress(Halted), ExitStack() as stack:
+    with suppress(Cancelled), ExitStack() as stack:
         for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
             number = signal.Signals[name]
             if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
@@ -84,7 +84,7 @@ class Share:
 
     def __init__(self, settings: Settings, port: int, tunnel: bool) -> None:
         self._wanted = (settings, port, tunnel)
-        self._halt = Halt()
+        self._cancel = CancelToken()
         self._public = tunnel
         self._reopening = False
         self.key = _key(settings, public=tunnel)
@@ -104,10 +104,10 @@ class Share:
             self.url = self._gateway.url
             if tunnel:
                 _say(f"{_TERMS[detect().name]}\nOpening the tunnel…")
-                self.url = self._tunnel.open(self._halt)
+                self.url = self._tunnel.open(self._cancel)
             unless_opened.pop_all()
-        self._keeper = _Keeper(self)
-        self._keeper.start()
+        self._supervisor = _Supervisor(self)
+        self._supervisor.start()
         atexit.register(self.close)
 
     @property
@@ -117,13 +117,13 @@ class Share:
 
     def wait(self) -> None:
         """Block until the link is closed. An interrupt ends the wait, not the link."""
-        while not self._halt.stopped:
+        while not self._cancel.stopped:
             time.sleep(0.2)
 
     def close(self) -> None:
         """End the tunnel and the gateway. Ollama keeps running."""
-        self._halt.stop()
-        self._keeper.join()
+        self._cancel.stop()
+        self._supervisor.join()
         atexit.unregister(self.close)
 
     def __enter__(self) -> "Share":
@@ -134,7 +134,7 @@ class Share:
 
     def __repr__(self) -> str:
         return (
-            "<Share, closed>" if self._halt.stopped else f"<Share at {self.url}; close() ends it>"
+            "<Share, closed>" if self._cancel.stopped else f"<Share at {self.url}; close() ends it>"
         )
 
     def _announce(self) -> None:
@@ -145,12 +145,12 @@ class Share:
         _say(f"The model is ready. To use it, run this {where}:\n\nagentnb connect '{self.link}'\n")
 
     def _keep_open(self) -> None:
-        with suppress(Halted), ExitStack() as at_the_end:
-            at_the_end.callback(self._halt.stop)
+        with suppress(Cancelled), ExitStack() as at_the_end:
+            at_the_end.callback(self._cancel.stop)
             at_the_end.callback(self._gateway.close)
             at_the_end.callback(self._tunnel.close)
             while True:
-                self._halt.sleep(WATCH_SECONDS)
+                self._cancel.sleep(WATCH_SECONDS)
                 if self._public and self._tunnel.lost():
                     self._reopen()
 
@@ -160,17 +160,17 @@ class Share:
         pauses = iter(RETRY_SECONDS)
         while self._reopening:
             try:
-                self.url = self._tunnel.open(self._halt)
+                self.url = self._tunnel.open(self._cancel)
                 self._reopening = False
             except AgentError as error:
                 pause = next(pauses, RETRY_SECONDS[-1])
                 _say(f"{error} (Next try in {pause} s.)")
-                self._halt.sleep(pause)
+                self._cancel.sleep(pause)
         self._announce()
         _say("After that, `agentnb resume` goes on with a run that was cut off.")
 
 
-class _Keeper(threading.Thread):
+class _Supervisor(threading.Thread):
     """Runs for as long as its link is open, which is also how `share` finds that link again."""
 
     def __init__(self, share: Share) -> None:

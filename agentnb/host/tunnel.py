@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import httpx
 
+from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt
 from agentnb.host.admission import CHALLENGE
 from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.platform import detect
@@ -90,16 +90,16 @@ class Tunnel:
         self._metrics = ""
         self._last_ready = 0.0
 
-    def open(self, halt: Halt) -> str:
+    def open(self, cancel: CancelToken) -> str:
         """Start it afresh, and return its address once that answers."""
         url = named_url(self._settings)
         try:
             self._start()
-            self._wait_for_edge(self._ready, halt)
+            self._wait_for_edge(self._ready, cancel)
             if not url:
-                url = _public_url(self._wait_for_edge(self._hostname, halt))
-                halt.sleep(0 if is_local(url) else DNS_SECONDS)
-            self._wait_for_answer(url, halt)
+                url = _public_url(self._wait_for_edge(self._hostname, cancel))
+                cancel.sleep(0 if is_local(url) else DNS_SECONDS)
+            self._wait_for_answer(url, cancel)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -134,7 +134,7 @@ class Tunnel:
             command += ["--config", os.devnull]
             self._daemon.ensure([*command, "--url", f"http://127.0.0.1:{self._port}"])
 
-    def _wait_for_edge(self, ask: Callable[[], _Answer], halt: Halt) -> _Answer:
+    def _wait_for_edge(self, ask: Callable[[], _Answer], cancel: CancelToken) -> _Answer:
         deadline = time.monotonic() + READY_SECONDS
         while not (answer := ask()):
             if not self._daemon.running:
@@ -144,10 +144,10 @@ class Tunnel:
                     f"cloudflared did not reach Cloudflare in {READY_SECONDS} s. "
                     f"The network must allow outbound port 7844. See {self._daemon.log}."
                 )
-            halt.sleep(0.1)
+            cancel.sleep(0.1)
         return answer
 
-    def _wait_for_answer(self, url: str, halt: Halt) -> None:
+    def _wait_for_answer(self, url: str, cancel: CancelToken) -> None:
         deadline = time.monotonic() + ANSWER_SECONDS
         while not _leads_to_gateway(url):
             if not self._daemon.running:
@@ -155,7 +155,7 @@ class Tunnel:
             if time.monotonic() > deadline:
                 self._never_answered(url)
                 return
-            halt.sleep(1)
+            cancel.sleep(1)
 
     def _never_answered(self, url: str) -> None:
         if self._settings.tunnel_token:

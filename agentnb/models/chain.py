@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Countdown, Notice
-from agentnb.halt import Halt
 from agentnb.models.protocol import (
     Model,
     ModelError,
@@ -15,10 +15,10 @@ from agentnb.models.protocol import (
     Profile,
     Prompt,
     RateLimited,
-    Slip,
     Stream,
     Switched,
     TooLarge,
+    ToolCallParseError,
 )
 
 RETRY_SECONDS = (0.5, 2.0)  # Before each new try, after a fault that may pass.
@@ -66,7 +66,7 @@ class Chain:
             self._choose()
             return self._current.engine.profile()
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
         built_for = self._current
         while True:
             self._choose()
@@ -74,10 +74,10 @@ class Chain:
                 yield self._news.pop(0)
             if self._current is not built_for:
                 raise Switched(f"{self._current.label} takes over.")
-            yield from self._countdown(built_for, halt)
+            yield from self._countdown(built_for, cancel)
             try:
-                completion = yield from self._with_retries(built_for, prompt, halt)
-            except (TooLarge, Slip, Switched):
+                completion = yield from self._with_retries(built_for, prompt, cancel)
+            except (TooLarge, ToolCallParseError, Switched):
                 raise
             except ModelError as error:
                 self._set_aside(built_for, error)
@@ -101,16 +101,16 @@ class Chain:
             if seat.label == label:
                 self._news.append(Notice(text=f"After a stall, {label} takes over."))
 
-    def _with_retries(self, seat: _Seat, prompt: Prompt, halt: Halt) -> Stream:
+    def _with_retries(self, seat: _Seat, prompt: Prompt, cancel: CancelToken) -> Stream:
         for pause in RETRY_SECONDS:
             try:
-                return (yield from seat.engine.stream(prompt, halt))
+                return (yield from seat.engine.stream(prompt, cancel))
             except Outage as outage:
                 if not outage.passing:
                     raise
                 yield Notice(text=f"{_what_happened(outage)}. Asking again.", level="warning")
-            halt.sleep(pause)
-        return (yield from seat.engine.stream(prompt, halt))
+            cancel.sleep(pause)
+        return (yield from seat.engine.stream(prompt, cancel))
 
     def _set_aside(self, seat: _Seat, error: ModelError) -> None:
         if isinstance(error, RateLimited):
@@ -158,10 +158,10 @@ class Chain:
         self._current, self._news = self._preferred, []
         raise ModelError(reasons) from None
 
-    def _countdown(self, seat: _Seat, halt: Halt) -> Generator[Countdown, None, None]:
+    def _countdown(self, seat: _Seat, cancel: CancelToken) -> Generator[Countdown, None, None]:
         while seat.limited and (left := seat.ready_at - self._clock()) > 0:
             yield Countdown(seconds=left, reason=_what_happened(seat.trouble))
-            halt.sleep(min(left, 1))
+            cancel.sleep(min(left, 1))
 
 
 def _what_happened(error: ModelError | None) -> str:

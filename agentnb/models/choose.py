@@ -4,10 +4,9 @@ from functools import cache, partial
 from importlib import import_module
 from typing import Protocol
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 from agentnb.models.chain import Chain
 from agentnb.models.protocol import Model, Profile, Prompt, Stream
-from agentnb.preload import preload
 from agentnb.settings import Provider, Settings
 
 # Each provider's class, in the module of the provider's name, and what notices call it.
@@ -28,13 +27,12 @@ class _Deferred:
 
     def __init__(self, name: Provider, settings: Settings) -> None:
         self._get = cache(partial(_engine, name, settings))
-        preload(f"agentnb.models.{name}", "httpcore")  # httpx leaves that to its first request.
 
     def profile(self) -> Profile:
         return self._get().profile()
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
-        return self._get().stream(prompt, halt)
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
+        return self._get().stream(prompt, cancel)
 
 
 def open_model(settings: Settings) -> Model:

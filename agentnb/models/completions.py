@@ -4,8 +4,8 @@ import json
 from collections.abc import Generator, Iterator
 from typing import Any
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Delta, Message, Usage
-from agentnb.halt import Halt
 from agentnb.models.draft import Draft, RawCall
 from agentnb.models.history import as_text, declared
 from agentnb.models.protocol import Completion, Profile, Prompt
@@ -106,11 +106,11 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
 
 
 def read_reply(
-    server: Server, body: dict[str, Any], draft: Draft, halt: Halt
+    server: Server, body: dict[str, Any], draft: Draft, cancel: CancelToken
 ) -> Generator[Delta, None, Completion]:
     finished = False  # The counts may follow the chunk that says so.
     by_index: dict[int | None, RawCall] = {}
-    with server.stream(CHAT, body, halt) as lines:
+    with server.stream(CHAT, body, cancel) as lines:
         for chunk in _chunks(lines):
             if counts := chunk.usage or chunk.x_groq.usage:
                 draft.usage = Usage(

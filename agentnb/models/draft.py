@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentnb.events import Call, Delta, Usage
 from agentnb.models.calls import ID_LENGTH, MAX_CALLS, as_arguments, new_call, tool_name
-from agentnb.models.protocol import Completion, Prompt, Slip
+from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
 from agentnb.text import estimate_tokens, one_line
 
 LONGEST_TOKEN = 32  # In characters, on average: past this the server is ignoring the output cap.
@@ -95,7 +95,9 @@ class Draft:
         for raw in calls:
             name, arguments = tool_name(raw.name), as_arguments(raw.arguments)
             if not name or arguments is None:
-                raise Slip(f"The call of {one_line(name) or 'a tool'} is not a valid JSON object.")
+                raise ToolCallParseError(
+                    f"The call of {one_line(name) or 'a tool'} is not a valid JSON object."
+                )
             # A short id is a counter, which starts again with each reply.
             unique = len(raw.id) >= ID_LENGTH and raw.id not in self._used_ids
             self._used_ids.add(raw.id)

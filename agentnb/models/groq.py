@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 from agentnb.models.completions import CHAT, Listing, read_reply, request_body
 from agentnb.models.draft import Draft
 from agentnb.models.profiles import fitted, profile_for
@@ -18,9 +18,9 @@ from agentnb.models.protocol import (
     Profile,
     Prompt,
     RateLimited,
-    Slip,
     Stream,
     TooLarge,
+    ToolCallParseError,
 )
 from agentnb.models.server import Server, fault_in, says_too_large, seconds_to_wait
 from agentnb.models.text_calls import rescue
@@ -60,7 +60,7 @@ class GroqServer(Server):
     def explain(self, refused: Refused) -> ModelError:
         fault = fault_in(refused)
         if fault.code in ("tool_use_failed", "output_parse_failed"):
-            return Slip(f"{self.quote(fault.message)}.", fault.failed_generation)
+            return ToolCallParseError(f"{self.quote(fault.message)}.", fault.failed_generation)
         if refused.status == 401:
             return ModelError("Groq refused GROQ_API_KEY. Make a key at console.groq.com/keys.")
         if "Request too large" in fault.message or says_too_large(refused):
@@ -118,17 +118,17 @@ class Groq:
         reply = min(profile.reply_tokens, self._longest_reply)
         return fitted(replace(profile, reply_tokens=reply, resend_thinking=False), self._budget)
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
         try:
             with self._server.explained():
                 while True:
                     draft, body = Draft(prompt, self._used_ids), self._body(prompt)
                     try:
-                        return (yield from read_reply(self._server, body, draft, halt))
+                        return (yield from read_reply(self._server, body, draft, cancel))
                     except Refused as refused:
                         self._learn_from(refused, body["max_completion_tokens"])
-        except Slip as slip:
-            if not (calls := rescue(slip.text, prompt.tools)):
+        except ToolCallParseError as error:
+            if not (calls := rescue(error.text, prompt.tools)):
                 raise
             return replace(draft.completion(), calls=calls)
 

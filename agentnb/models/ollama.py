@@ -5,19 +5,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Delta, Message, Notice, Usage
-from agentnb.halt import Halt
 from agentnb.models.draft import Draft, RawCall
 from agentnb.models.history import as_text, declared
 from agentnb.models.ollama_server import OllamaServer, Shown
-from agentnb.models.profiles import fitted, is_small, profile_for
+from agentnb.models.profiles import COLDEST_THINKING, fitted, profile_for
 from agentnb.models.protocol import ModelError, Profile, Prompt, Stream, Switched, TooLarge
 from agentnb.models.server import Shape, parse
+from agentnb.models.speed import CPU, T4, Speed, Speedometer
 from agentnb.models.transport import Refused, Unfinished
 from agentnb.settings import Settings, ollama_name
 from agentnb.text import estimate_tokens
 
 ROOM_TO_WORK = 8192  # A model already loaded with this much context is not loaded again.
+# Ollama's renderers for these families end a reply that was begun for the model, and open another.
+_CANNOT_CONTINUE = ("gemma4",)
 
 
 class _Function(Shape):
@@ -67,6 +70,7 @@ class Ollama:
         )
         self._refused: set[str] = set()  # Capabilities that the server turned out to lack.
         self._used_ids: set[str] = set()
+        self._speedometer = Speedometer()
 
     def models(self) -> list[str]:
         return [held.name for held in self._server.held()]
@@ -74,21 +78,25 @@ class Ollama:
     def profile(self) -> Profile:
         family, size = self._shown.details.family, self._shown.details.parameter_size
         profile = fitted(profile_for(self._name, family, size), self._context)
-        if self._can("tools"):
-            return profile
-        return replace(profile, dialect="text", can_continue=True, focused=is_small(size))
+        return replace(
+            profile,
+            dialect="native" if self._can("tools") else "text",
+            can_continue=not family.startswith(_CANNOT_CONTINUE),
+            speed=self._speedometer.speed(self._expected_speed),
+        )
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
         draft = Draft(prompt, self._used_ids)
         with self._server.explained():
             try:
-                yield from self._reply(prompt, draft, halt)
+                yield from self._reply(prompt, draft, cancel)
             except Refused as refused:
                 yield self._do_without(refused)
                 raise Switched("The request is made again, in a simpler form.") from None
         # A server too old to know `truncate` cuts the prompt to just fill the context.
         if self._context - draft.usage.tokens_in in (0, 1):
             raise TooLarge("The server cut the prompt short. Raise AGENTNB_CONTEXT.")
+        self._speedometer.add(prompt.messages, draft.usage)
         yield from draft.rest()
         return draft.completion()
 
@@ -102,6 +110,12 @@ class Ollama:
         if not shown.can("completion") and not shown.can("tools"):
             raise ModelError(f"{self._name} is not a chat model. Choose another with --model.")
         return shown
+
+    @cached_property
+    def _expected_speed(self) -> Speed:
+        """A model that is not loaded yet is taken to go where most of our users have it."""
+        held = self._server.in_memory(self._name)
+        return CPU if held and 2 * held.size_vram < held.size else T4
 
     @cached_property
     def _context(self) -> int:
@@ -123,11 +137,13 @@ class Ollama:
                 return Notice(text=f"{self._name} has no native {capability}; going on without.")
         raise refused
 
-    def _reply(self, prompt: Prompt, draft: Draft, halt: Halt) -> Generator[Delta, None, None]:
+    def _reply(
+        self, prompt: Prompt, draft: Draft, cancel: CancelToken
+    ) -> Generator[Delta, None, None]:
         """A model that thinks past its budget is stopped, handed its notes, and asked to act."""
         continues = prompt.messages[-1].role == "assistant"
-        budget = self.profile().thinking_tokens
-        yield from self._read(self._body(prompt, think=not continues), draft, halt, budget)
+        budget, think = self.profile().thinking_tokens, prompt.think and not continues
+        yield from self._read(self._body(prompt, think=think), draft, cancel, budget)
         if draft.over:
             return
         notes = f"Your notes so far:\n{draft.thinking}\n\nThink no further. Act on them now."
@@ -138,15 +154,15 @@ class Ollama:
             reply_tokens=max(prompt.reply_tokens - spent, prompt.reply_tokens // 2),
         )
         if not continues:
-            yield from self._read(self._body(hurried, think=False), draft, halt, spent + budget)
+            yield from self._read(self._body(hurried, think=False), draft, cancel, spent + budget)
         draft.cut_off |= not draft.ended
         if counted := draft.usage.tokens_out:
             draft.usage = draft.usage.model_copy(update={"tokens_out": counted + spent})
 
     def _read(
-        self, body: dict[str, Any], draft: Draft, halt: Halt, thinking_budget: int
+        self, body: dict[str, Any], draft: Draft, cancel: CancelToken, thinking_budget: int
     ) -> Generator[Delta, None, None]:
-        with self._server.stream("/api/chat", body, halt) as lines:
+        with self._server.stream("/api/chat", body, cancel) as lines:
             for text in lines:
                 line = parse(_Line, text)
                 if line.error is not None:
@@ -190,6 +206,7 @@ class Ollama:
             body["tools"] = declared(prompt.tools)
         if self._can("thinking"):
             body["think"] = profile.effort or think
+            options["temperature"] = max(prompt.temperature, COLDEST_THINKING * think)
         elif not think:
             body["think"] = False  # Any model takes this, and one may think without saying so.
         return body

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import AliasChoices, Field, SecretStr, model_validator
 
 from agentnb.models.profiles import parameter_count
-from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip, TooLarge
+from agentnb.models.protocol import ModelError, Outage, RateLimited, TooLarge, ToolCallParseError
 from agentnb.models.server import LOOKUP_SECONDS, Server, Shape, Shaped, fault_in, says_too_large
 from agentnb.models.transport import Refused
 from agentnb.settings import is_local, same_model
@@ -26,7 +26,7 @@ _RECONNECT = (
 _WHOLE_LINE = "Run `agentnb connect 'URL#KEY'` with all of its latest line, the # part included"
 _ELSEWHERE = (*range(300, 400), 403, 404, 405)  # What other web servers make of its routes.
 # Each family's parser has its own words, and most pass on those of Go's XML or JSON reader bare.
-_SLIP = re.compile(
+_UNPARSED_CALL = re.compile(
     r"error parsing tool call|XML syntax error|expected element type|^EOF$"
     r"|^(failed to parse (JSON|XML)|invalid character|unexpected end of JSON)"
     r"|empty function name|^tool '.*' not found|incomplete GLM tool call|mismatched arg_key"
@@ -154,10 +154,12 @@ class OllamaServer(Server):
 
     def explain(self, refused: Refused) -> ModelError:
         said = fault_in(refused).message
-        if _SLIP.search(said):
+        if _UNPARSED_CALL.search(said):
             raw = re.search(r"raw='(.*)', err=(.*)", said, re.DOTALL)
             why = "it names no function" if said == "EOF" else self.quote(raw[2] if raw else said)
-            return Slip(f"The tool call could not be read: {why}.", raw[1] if raw else "")
+            return ToolCallParseError(
+                f"The tool call could not be read: {why}.", raw[1] if raw else ""
+            )
         if says_too_large(refused):
             return _too_large(said)
         if missing := re.match(r"""model ['"](.*?)['"] not found""", said):

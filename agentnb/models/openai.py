@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Notice
-from agentnb.halt import Halt
 from agentnb.models.completions import CHAT, Listed, Listing, read_reply, request_body
 from agentnb.models.draft import Draft
 from agentnb.models.profiles import fitted, profile_for
@@ -55,12 +55,12 @@ class OpenAICompatible:
         profile = fitted(profile_for(self._model.id), context)
         return replace(profile, dialect="text" if "tools" in self._refused else "native")
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
         with self._server.explained():
             while True:
                 draft, body = Draft(prompt, self._used_ids), self._body(prompt)
                 try:
-                    return (yield from read_reply(self._server, body, draft, halt))
+                    return (yield from read_reply(self._server, body, draft, cancel))
                 except Refused as refused:
                     self._refused.add(field := self._field_at_fault(refused, body))
                 if field == "tools":

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from agentnb.models.protocol import Profile
 
-FOCUSED_BELOW = 3e9  # Parameters.
+COLDEST_THINKING = 0.6  # Models that think fall into loops when run colder.
 REPLY_SHARE = 4  # A reply may take a quarter of the context; its thinking, half of that.
 
 # The first row whose name occurs in the model's name or family applies. `context_tokens` is what
-# to ask Ollama for when nothing else decides. Models that think fall into loops when run cold.
+# to ask Ollama for when nothing else decides.
 _ROOMY = Profile("", context_tokens=16384, reply_tokens=4096, thinking_tokens=2048)
 FAMILIES = (
     replace(_ROOMY, name="gpt-oss", temperature=1.0, resend_thinking=True, effort="low"),
@@ -43,7 +43,3 @@ def parameter_count(size: str) -> float:
     """From a server's `134.52M` or `1.7B`; 0 from anything else."""
     read = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMBT])", size.strip().upper())
     return float(read[1]) * 1000 ** ("KMBT".index(read[2]) + 1) if read else 0
-
-
-def is_small(size: str) -> bool:
-    return 0 < parameter_count(size) < FOCUSED_BELOW

@@ -1,13 +1,14 @@
-"""What the loop asks of a model."""
+"""What the search asks of a model."""
 
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
 from agentnb.events import Call, Countdown, Delta, Message, Notice, ToolSpec, Usage
-from agentnb.halt import Halt
+from agentnb.models.speed import T4, Speed
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Profile:
     resend_thinking: bool = False
     effort: str | None = None  # For a model whose thinking has levels, and no switch.
     can_continue: bool = False  # It goes on from a reply that was started for it.
-    focused: bool = False  # Too small to steer itself: it is shown one place and asked for code.
     parameters: float = 0  # If known. After a stall, an engine with more takes over.
+    speed: Speed = T4
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,14 @@ class Prompt:
     temperature: float = 0.2
     reply_tokens: int = 2048
     stop: tuple[str, ...] = ()
+    think: bool = True  # If the model can, and within its profile's budget.
 
 
 @dataclass(frozen=True)
 class Completion:
     text: str
     thinking: str = ""
-    calls: tuple[Call, ...] = ()  # Native ones only; the loop rescues those written as text.
+    calls: tuple[Call, ...] = ()  # Native ones only; the solver rescues those written as text.
     usage: Usage = Usage()  # noqa: RUF009 (it is frozen)
     cut_off: bool = False  # By the output cap, or for only repeating itself.
 
@@ -52,8 +54,8 @@ class Model(Protocol):
     def profile(self) -> Profile:
         """Of the engine that takes the next request. Quick after the first call."""
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
-        """Raises `Halted` soon after `halt` is due. Closing the generator ends the request."""
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
+        """Raises `Cancelled` soon after `cancel` is due. Closing the generator ends the request."""
 
 
 class ModelError(AgentError):
@@ -68,7 +70,7 @@ class TooLarge(ModelError):
         self.ratio = ratio
 
 
-class Slip(ModelError):
+class ToolCallParseError(ModelError):
     """The server could not parse what the model wrote. `text` is what it wrote, if known."""
 
     def __init__(self, message: str, text: str = "") -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Delta, Usage
-from agentnb.halt import Halt
 from agentnb.models.calls import new_call
 from agentnb.models.protocol import Completion, Profile, Prompt, Stream
 from agentnb.text import estimate_tokens
@@ -32,14 +32,14 @@ class ScriptedModel:
     def profile(self) -> Profile:
         return self._profile
 
-    def stream(self, prompt: Prompt, halt: Halt) -> Stream:
-        halt.check()
+    def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
+        cancel.check()
         self.prompts.append(prompt)
         reply: Scripted = next(self._replies, "I have nothing more to do.")
         completion = _completion(reply(prompt) if callable(reply) else reply, prompt)
         for text, thinking in ((completion.thinking, True), (completion.text, False)):
             for word in re.findall(r"\S+\s*|\s+", text):
-                halt.check()
+                cancel.check()
                 yield Delta(text=word, thinking=thinking)
         return completion
 

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import SecretStr, ValidationError, model_validator
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.events import Record
-from agentnb.halt import Halt, Halted
 from agentnb.models.calls import MAX_NESTING
-from agentnb.models.protocol import ModelError, Outage, RateLimited, Slip
+from agentnb.models.protocol import ModelError, Outage, RateLimited, ToolCallParseError
 from agentnb.models.transport import Garbled, Lines, Refused, Unfinished, request_lines
 from agentnb.settings import is_local
 from agentnb.text import one_line
@@ -56,7 +56,9 @@ def parse(shape: type[Shaped], text: str) -> Shaped:
         if "EOF while parsing" in why:
             raise Unfinished from None
         if "recursion limit" in why and '"tool_calls"' in text:
-            raise Slip(f"A call's arguments nest more than {MAX_NESTING} deep.") from None
+            raise ToolCallParseError(
+                f"A call's arguments nest more than {MAX_NESTING} deep."
+            ) from None
         raise Garbled("a web page" if text.startswith("<") else "something unreadable") from None
 
 
@@ -113,15 +115,15 @@ class Server:
         self._key = key.get_secret_value().strip() if key else ""
         self._silence = silence
 
-    def stream(self, path: str, body: dict[str, Any], halt: Halt) -> "closing[Lines]":
+    def stream(self, path: str, body: dict[str, Any], cancel: CancelToken) -> "closing[Lines]":
         """The lines of the answer. Read them inside `explained`."""
-        return closing(self._lines(path, body, halt))
+        return closing(self._lines(path, body, cancel))
 
     def look_up(self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None) -> Shaped:
         """A question that needs no model, and so has a quick answer or none."""
         try:
-            text = "".join(self._lines(path, body, Halt(LOOKUP_SECONDS)))
-        except Halted:
+            text = "".join(self._lines(path, body, CancelToken(LOOKUP_SECONDS)))
+        except Cancelled:
             raise self.outage(f"gave no answer in {LOOKUP_SECONDS} s") from None
         if parse(_Failure, text).error:
             raise Refused(200, text)
@@ -173,11 +175,13 @@ class Server:
         said = said.replace(self._key, "[key]") if self._key else said
         return one_line(_PRIVATE.sub("", said[:2000]), 240).rstrip(".")
 
-    def _lines(self, path: str, body: dict[str, Any] | None, halt: Halt) -> Lines:
+    def _lines(self, path: str, body: dict[str, Any] | None, cancel: CancelToken) -> Lines:
         if not is_sendable(self._key):
             stray = "an accent or another stray character"
             raise ModelError(f"The key for {self.name} holds {stray}. Copy it again.")
-        return request_lines(self._new_client, lambda client: self._send(client, path, body), halt)
+        return request_lines(
+            self._new_client, lambda client: self._send(client, path, body), cancel
+        )
 
     def _send(
         self, client: httpx.Client, path: str, body: dict[str, Any] | None

@@ -1,7 +1,7 @@
-"""One HTTP request as a stream of lines, which a Halt can end at any moment.
+"""One HTTP request as a stream of lines, which a CancelToken can end at any moment.
 
 A thread does the blocking part. The caller only waits on a queue, so neither a silent socket nor
-a slow name lookup can keep it from a Halt or a KeyboardInterrupt.
+a slow name lookup can keep it from a CancelToken or a KeyboardInterrupt.
 """
 
 import socket
@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 
 MAX_ANSWER_BYTES = 32 * 2**20
 MAX_ERROR_BYTES = 2**20
@@ -39,9 +39,9 @@ class Unfinished(Exception):
     """The stream ended before the reply did."""
 
 
-def request_lines(new_client: Callable[[], httpx.Client], send: Send, halt: Halt) -> Lines:
+def request_lines(new_client: Callable[[], httpx.Client], send: Send, cancel: CancelToken) -> Lines:
     """The answer's lines, but for blank ones. Closing the generator closes the connection."""
-    halt.check()
+    cancel.check()
     arrived: SimpleQueue[str | Exception | None] = SimpleQueue()
     cord = _Cord()
 
@@ -59,7 +59,7 @@ def request_lines(new_client: Callable[[], httpx.Client], send: Send, halt: Halt
     threading.Thread(target=read, name="agentnb-request", daemon=True).start()
     try:
         while True:
-            halt.check()
+            cancel.check()
             try:
                 item = arrived.get(timeout=_GLANCE_SECONDS)
             except Empty:

@@ -4,7 +4,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -16,8 +16,9 @@ from agentnb.files import draft_beside, explained, is_settled, signature
 from agentnb.state import snapshot
 from agentnb.state.git import Git
 from agentnb.state.journal import commits_in
-from agentnb.state.scan import MAX_FILE_BYTES, Scanner, folders_above
+from agentnb.state.scan import MAX_FILE_BYTES, Scanner, is_barred
 from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, checked
+from agentnb.walk import folders_above
 
 MAX_DIFF_BYTES = 100_000
 _PATHS_AT_ONCE = 50  # On one command line.
@@ -129,16 +130,6 @@ class Checkpoints:
         entry = self.load(commit).files.get(path)
         return self.git.blobs([entry.blob])[entry.blob] if entry else None
 
-    def restore(self, commit: str, paths: Iterable[str] | None = None) -> None:
-        """Put back the files of `commit`, or just `paths`. What was left out stays as it is."""
-        target, now = self.load(commit), self.now()
-        knows = self.knowledge(target)
-        chosen = set(target.differences(now))
-        if paths is not None:
-            chosen.intersection_update(paths)
-        changes = {path: target.files.get(path) for path in chosen if knows(path)}
-        self.apply(self.possible(changes, now))
-
     def now(self) -> Snapshot:
         self.take()
         return self._last
@@ -159,7 +150,8 @@ class Checkpoints:
             for step in (*folders_above(path), path):
                 if folder in own_rules:
                     rules = rules.extended(folder, texts[own_rules[folder]])
-                if step in state.left_out or rules.ignores(step):
+                is_ignored = rules.ignores(step) and not f"/{step}".endswith("/.gitignore")
+                if is_ignored or step in state.left_out or is_barred(step.rstrip("/")):
                     return False
                 folder = step
             return True

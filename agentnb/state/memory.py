@@ -76,12 +76,13 @@ class Memory:
         """The notes and past runs that match best. A query that names a day gets its runs."""
         if not keywords(query[:MAX_QUERY]):  # "What did we do?" asks for the latest.
             return [_describe(run) for run in self._runs()[:MAX_RECALLED]]
-        return self._search(query, [note.text for note in self.notes()], self._runs())
+        notes, days = [note.text for note in self.notes()], days_named(query, date.today())
+        return self._search(query, notes, self._runs(), days)
 
     def relevant(self, prompt: str, max_tokens: int) -> list[str]:
         """What to tell the model unasked: the preferences, then whatever matches and fits."""
         ended = [run for run in self._runs() if run.outcome]
-        matches = self._search(prompt, self.lists["notes"].read(), ended)
+        matches = self._search(prompt, self.lists["notes"].read(), ended, set())
         chosen = []
         for line in [*self.lists["preferences"].read(), *matches[: MAX_RECALLED // 2]]:
             if (cost := estimate_tokens(line)) <= max_tokens:
@@ -89,11 +90,12 @@ class Memory:
                 max_tokens -= cost
         return chosen
 
-    def _search(self, query: str, notes: list[str], runs: list[RunSummary]) -> list[str]:
+    def _search(
+        self, query: str, notes: list[str], runs: list[RunSummary], days: set[date]
+    ) -> list[str]:
         query = query[:MAX_QUERY]
         texts = [*notes, *(" ".join([run.prompt, run.answer, *run.files]) for run in runs)]
         ranked = best_matches(query, texts)
-        days = days_named(query, date.today())
         dated = dict.fromkeys(
             place for place, run in enumerate(runs, len(notes)) if _started(run).date() in days
         )

@@ -13,16 +13,16 @@ from agentnb.files import explained, write_whole
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.state import undo
-from agentnb.state.arrival import update_workspace
 from agentnb.state.catalog import family
 from agentnb.state.checkpoints import Checkpoints
+from agentnb.state.heartbeat import heartbeat
 from agentnb.state.journal import Journal, commits_in, parse
 from agentnb.state.lines import Lines
 from agentnb.state.lock import BusyError, exclusive
 from agentnb.state.memory import Memory
 from agentnb.state.mirror import Mirror
-from agentnb.state.pulse import pulse
 from agentnb.state.replica import Replica
+from agentnb.state.restore import update_workspace
 from agentnb.state.runs import Runs, RunSummary
 from agentnb.state.stores.choose import open_store
 from agentnb.state.stores.folder import FolderStore
@@ -59,7 +59,7 @@ class Project:
         with exclusive(self.folder, f"Run {run}"):
             journal = Journal(self._runs.path(run))
             self.checkpoints.follow(commits_in(journal.events))
-            with pulse(journal, self.checkpoints):
+            with heartbeat(journal, self.checkpoints):
                 yield
 
     def new_journal(self) -> Journal:

@@ -1,17 +1,17 @@
 """Which of the workspace's files a checkpoint holds. Decided before any of them is read."""
 
 import os
-import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from agentnb.errors import AgentError
 from agentnb.files import DRAFT
 from agentnb.secrets import is_secret
+from agentnb.walk import Folder, IgnoreRules, folders_above, walk
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_BYTES = 200 * 2**20
@@ -25,7 +25,6 @@ _NEVER = {
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".cache"),
     *(".ipynb_checkpoints", ".virtual_documents"),
 }
-_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
 def is_barred(path: str) -> bool:
@@ -38,49 +37,6 @@ def is_barred(path: str) -> bool:
         or (os.name == "nt" and (":" in part or part.startswith("git~")))
         for part in parts
     )
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """`a/b/c` lies in `a/` and in `a/b/`."""
-    return (path[: place + 1] for place, letter in enumerate(path) if letter == "/")
-
-
-class Rules:
-    """The .gitignore files that govern one folder. Verdicts are remembered: matching is slow."""
-
-    def __init__(self, parent: "Rules | None" = None, folder: str = "", text: bytes = b"") -> None:
-        from pathspec import GitIgnoreSpec
-
-        lines = []
-        for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
-            with suppress(ValueError, re.error):  # Git, too, passes over a senseless pattern.
-                GitIgnoreSpec.from_lines([line])
-                lines.append(line)
-        self._spec = GitIgnoreSpec.from_lines(lines)
-        self._parent, self._folder = parent, folder
-        self._children: dict[tuple[str, bytes], Rules] = {}
-        self._verdicts: dict[str, bool] = {}
-
-    def extended(self, folder: str, text: bytes) -> "Rules":
-        if (folder, text) not in self._children:
-            self._children[folder, text] = Rules(self, folder, text)
-        return self._children[folder, text]
-
-    def ignores(self, path: str) -> bool:
-        """A folder's path ends in a slash."""
-        if path not in self._verdicts:
-            # A checkpoint holds its own rules, so that it can later tell what it did not see.
-            is_rules = path.rpartition("/")[2] == ".gitignore"
-            self._verdicts[path] = is_barred(path.rstrip("/")) or (
-                not is_rules and self._matches(path)
-            )
-        return self._verdicts[path]
-
-    def _matches(self, path: str) -> bool:
-        if self._parent is None:
-            return False
-        verdict = self._spec.check_file(path.removeprefix(self._folder)).include
-        return self._parent._matches(path) if verdict is None else verdict
 
 
 @dataclass(slots=True)
@@ -107,16 +63,23 @@ class Scanner:
         self._private = tuple(
             f"{path.relative_to(root).as_posix()}/" for path in private if root in path.parents
         )
-        self._seen = 0
-        self._skipped: Collection[str] = ()
-        self.rules = Rules()
+        self._is_barred = cache(is_barred)
+        self.rules = IgnoreRules([".gitignore"])
 
     def scan(self, tracked: Collection[str], skipped: Collection[str]) -> Found:
         """`tracked` files count even if they are ignored by now; `skipped` folders stay out."""
-        self._seen, self._skipped = 0, skipped
         if not self._root.is_dir():
             return Found()
-        found = self._folder("", self.rules, self._root.stat().st_dev)
+        contents: dict[str, dict[str, Found]] = {}
+        seen, device = 0, self._root.stat().st_dev
+        for folder in walk(self._root, self.rules):
+            if (seen := seen + len(folder.entries) + len(folder.ignored)) >= MAX_SEEN:
+                raise self._too_many(folder.path)
+            contents[folder.path] = self._parts(folder, device, skipped)
+        for path, parts in reversed(contents.items()):  # Each folder comes before its parent.
+            found = _lightest(parts)
+            if path:
+                contents[path[: path.rfind("/", 0, -1) + 1]][path] = found
         for path in tracked:
             if path not in found.files and self.may_touch(path):
                 with suppress(OSError):
@@ -132,45 +95,40 @@ class Scanner:
             (self._root / folder).is_symlink() for folder in folders_above(path)
         )
 
-    def _folder(self, folder: str, rules: Rules, device: int) -> Found:
-        with os.scandir(self._root / folder) as listing:
-            most = MAX_FOLDER_ENTRIES if folder else MAX_SEEN
-            entries = {entry.name: entry for entry in islice(listing, most + 1)}
-        self._count(len(entries), folder)
-        if folder and (len(entries) > most or not _ENVIRONMENT_MARKS.isdisjoint(entries)):
-            return Found(left_out=[folder])
-        if (own := entries.get(".gitignore")) and own.is_file(follow_symlinks=False):
-            with suppress(OSError), Path(own).open("rb") as file:
-                rules = rules.extended(folder, file.read(MAX_FILE_BYTES))
+    def _parts(self, folder: Folder, device: int, skipped: Collection[str]) -> dict[str, Found]:
+        """The folder's files. Of its own folders, only those to go into stay in the walk."""
+        is_crowded = len(folder.entries) + len(folder.ignored) > MAX_FOLDER_ENTRIES
+        is_left_out = folder.is_environment or (folder.path and is_crowded)
+        entries, folder.entries = folder.entries, {}
+        if is_left_out or not folder.is_readable:
+            return {folder.path: Found(left_out=[folder.path])}
+        # A checkpoint holds its own rules, so that it can later tell what it did not see.
+        if own := folder.ignored.get(rules := f"{folder.path}.gitignore"):
+            entries[rules] = own
         parts = {}
-        for name, entry in entries.items():
-            path = folder + name + "/" * entry.is_dir(follow_symlinks=False)
-            if path not in self._private and not rules.ignores(path):
-                parts[path] = self._entry(path, entry, rules, device)
-        return _lightest(parts)
-
-    def _entry(self, path: str, entry: os.DirEntry[str], rules: Rules, device: int) -> Found:
-        try:
+        for path, entry in entries.items():
+            if path in self._private or self._is_barred(path.rstrip("/")):
+                continue
+            try:
+                status = os.lstat(entry)
+            except OSError as error:
+                parts[path] = Found(left_out=[] if isinstance(error, FileNotFoundError) else [path])
+                continue
             if not path.endswith("/"):
-                return _file(path, entry.stat(follow_symlinks=False))
+                parts[path] = _file(path, status)
             # Another device is a mount, such as all of the user's Drive.
-            is_mount = os.lstat(entry).st_dev != device
-            if not (is_mount or path in self._skipped or path.count("/") > MAX_DEPTH):
-                return self._folder(path, rules, device)
-        except FileNotFoundError:
-            return Found()
-        except OSError:
-            pass
-        return Found(left_out=[path])
+            elif status.st_dev != device or path in skipped or path.count("/") > MAX_DEPTH:
+                parts[path] = Found(left_out=[path])
+            else:
+                folder.entries[path] = entry
+        return parts
 
-    def _count(self, entries: int, folder: str) -> None:
-        self._seen += entries
-        if self._seen > MAX_SEEN:
-            raise AgentError(
-                f"{self._root} holds more than {MAX_SEEN:,} files, too many to checkpoint. List "
-                f"data folders (such as {folder.partition('/')[0] or 'data'}/) in .gitignore, or "
-                "choose a smaller workspace."
-            )
+    def _too_many(self, folder: str) -> AgentError:
+        return AgentError(
+            f"{self._root} holds more than {MAX_SEEN:,} files, too many to checkpoint. List "
+            f"data folders (such as {folder.partition('/')[0] or 'data'}/) in .gitignore, or "
+            "choose a smaller workspace."
+        )
 
 
 def _file(path: str, status: os.stat_result) -> Found:

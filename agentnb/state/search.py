@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from datetime import date, timedelta
+from contextlib import closing
+from datetime import date, datetime, time, timedelta
 
 MAX_TERMS = 200
+MAX_DAY_QUERY = 300  # Characters.
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul put no space between words or their endings.
 _UNSPACED = re.compile(
@@ -18,23 +19,7 @@ please that the this to was we were what when which who why with you
 as com da de do e el em en es la los na no o os para por que se um uma un una y
 au ce des du est et le les pour une das der die ein ist mit und was wir zu"""
 
-# Monday to Sunday, then today and yesterday.
-_DAY_NAMES = """\
-monday tuesday wednesday thursday friday saturday sunday today yesterday
-segunda terça quarta quinta sexta sábado domingo hoje ontem
-lunes martes miércoles jueves viernes sábado domingo hoy ayer
-lundi mardi mercredi jeudi vendredi samedi dimanche aujourd'hui hier
-montag dienstag mittwoch donnerstag freitag samstag sonntag heute gestern
-lunedì martedì mercoledì giovedì venerdì sabato domenica oggi ieri
-senin selasa rabu kamis jumat sabtu minggu hari-ini kemarin
-pazartesi salı çarşamba perşembe cuma cumartesi pazar bugün dün
-понедельник вторник среду четверг пятницу субботу воскресенье сегодня вчера
-الاثنين الثلاثاء الأربعاء الخميس الجمعة السبت الأحد اليوم أمس
-सोमवार मंगलवार बुधवार गुरुवार शुक्रवार शनिवार रविवार आज कल
-星期一 星期二 星期三 星期四 星期五 星期六 星期日 今天 昨天
-周一 周二 周三 周四 周五 周六 周日 今天 昨天
-月曜 火曜 水曜 木曜 金曜 土曜 日曜 今日 昨日
-월요일 화요일 수요일 목요일 금요일 토요일 일요일 오늘 어제"""
+_DAY_LANGUAGES = "en pt es fr de it id tr ru ar hi zh ja ko"
 
 
 def fold(text: str) -> str:
@@ -82,15 +67,11 @@ def best_matches(query: str, texts: Sequence[str]) -> list[int]:
 
 def days_named(query: str, today: date) -> set[date]:
     """The days that a query speaks of. A weekday is the last one, and also today if it fits."""
-    days = set()
-    for written in re.findall(r"\d{4}-\d\d-\d\d", query):
-        with suppress(ValueError):
-            days.add(date.fromisoformat(written))
-    spoken = set(terms(query))
-    for language in _DAY_NAMES.splitlines():
-        for place, name in enumerate(language.split()):
-            if spoken.issuperset(terms(name)):
-                weekday = (today.weekday() - place) % 7
-                ago = {place - 7} if place >= 7 else {weekday, weekday or 7}
-                days.update(today - timedelta(days=number) for number in ago)
-    return days
+    from dateparser.search import search_dates  # It takes most of a second.
+
+    # Short common words are also abbreviations of days and months, such as "we".
+    words = [word for word in query[:MAX_DAY_QUERY].split() if fold(word) not in _FILLER.split()]
+    settings = {"RELATIVE_BASE": datetime.combine(today, time(12)), "PREFER_DATES_FROM": "past"}
+    found = search_dates(" ".join(words), _DAY_LANGUAGES.split(), settings) or []
+    days = {moment.date() for _, moment in found}
+    return days | ({today} if today - timedelta(days=7) in days else set())

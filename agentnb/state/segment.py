@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from agentnb.errors import AgentError
-from agentnb.events import FORMAT, Record
+from agentnb.events import Record
 from agentnb.files import write_whole
 from agentnb.state.journal import RUN_ID, NewerFormatError
 from agentnb.state.snapshot import COMMIT_ID
@@ -22,6 +22,8 @@ NAME = re.compile(rf"(?P<number>[0-9]{{6,9}})\.(?P<run>{RUN_ID})\.(?P<sum>[0-9a-
 NOTHING = hashlib.sha256().hexdigest()
 
 Commit = Annotated[str, Field(pattern=f"^{COMMIT_ID}$")]
+
+FORMAT = 1
 
 
 class Header(Record):

@@ -46,7 +46,12 @@ def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
         spans = [Span(previous.before, previous.after, len(events))]
     else:
         spans = _joined(_spans(events), after=_end_of_step(events, to or 0))
-    changes, left = _plan(checkpoints, spans, now)
+    changes, left, conflicts = _plan(checkpoints, spans, now)
+    if conflicts:
+        raise AgentError(
+            f"Nothing was undone: later changes to {some(conflicts)} conflict with it. "
+            "Take those changes back or move the files aside, then undo again."
+        )
     if not changes:
         reason = f" No checkpoint covers {some(left)}." if left else ""
         raise AgentError(f"There is nothing to undo in run {journal.run}.{reason}")
@@ -67,6 +72,18 @@ def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
     )
     journal.append(undone)
     return undone
+
+
+def go_back(events: Sequence[Stored], checkpoints: Checkpoints, commit: str) -> list[str]:
+    """Take back the agent's changes since `commit`. The last checkpoint must be the workspace.
+
+    Returns the files that are left alone, because the user has changed the same lines.
+    """
+    at = max(n for n, e in enumerate(events) if isinstance(e, Checkpoint) and e.commit == commit)
+    now = checkpoints.load(commits_in(events)[-1])
+    changes, _, conflicts = _plan(checkpoints, _joined(_spans(events), after=at), now)
+    checkpoints.apply(changes)
+    return conflicts
 
 
 def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> str:
@@ -161,8 +178,10 @@ def _joined(spans: Iterator[Span], after: int = 0) -> list[Span]:
     return joined
 
 
-def _plan(checkpoints: Checkpoints, spans: list[Span], now: Snapshot) -> tuple[Changes, list[str]]:
-    """The changes that take back `spans`, and the files that no checkpoint can speak for."""
+def _plan(
+    checkpoints: Checkpoints, spans: list[Span], now: Snapshot
+) -> tuple[Changes, list[str], list[str]]:
+    """What takes back `spans`; the files that no checkpoint can speak for; those in conflict."""
     files: dict[str, Entry | None] = dict(now.files)
     conflicts, left = set(), set()
     for span in reversed(spans):
@@ -179,12 +198,8 @@ def _plan(checkpoints: Checkpoints, spans: list[Span], now: Snapshot) -> tuple[C
                 conflicts.add(path)
     changes = {path: entry for path, entry in files.items() if entry != now.files.get(path)}
     conflicts |= changes.keys() - checkpoints.possible(changes, now).keys()
-    if conflicts:
-        raise AgentError(
-            f"Nothing was undone: later changes to {some(sorted(conflicts))} conflict with it. "
-            "Take those changes back or move the files aside, then undo again."
-        )
-    return changes, sorted(left)
+    free = {path: entry for path, entry in changes.items() if path not in conflicts}
+    return free, sorted(left), sorted(conflicts)
 
 
 class _ConflictError(Exception):

@@ -1,6 +1,7 @@
 """The git tool: status, diff, log and commit, with none of the repository's own programs run."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,11 +11,12 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 from agentnb.secrets import is_secret
 from agentnb.text import one_line
-from agentnb.tools.registry import PAGE, Running, Tool, ToolError, register_tool
-from agentnb.tools.workspace import Workspace
+from agentnb.tools.files.workspace import Workspace
+from agentnb.tools.function import register_tool
+from agentnb.tools.tool import Running, Tool, ToolError
 
 GIT_SECONDS = 30
 _MAX_CHARACTERS = 10_000_000
@@ -40,15 +42,15 @@ _ENVIRONMENT = {
 }
 _KEPT_VARIABLES = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH")
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=all")
+_PLACE = re.compile(r"(?m)^--- .*\n\+\+\+ ([^\t\n]+)|^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _FROM_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 def git_tools(workspace: Workspace) -> list[Tool]:
     """None outside a repository, or where git is not installed."""
-    folders = (workspace.root, *workspace.root.parents)
-    top = next((folder for folder in folders if os.path.lexists(folder / ".git")), None)
-    if top is None or not (program := shutil.which("git")):
+    if not (found := _find(workspace)):
         return []
+    program, top = found
 
     @register_tool(risk="read")
     def git(
@@ -58,21 +60,38 @@ def git_tools(workspace: Workspace) -> list[Tool]:
         message: str = "",
     ) -> str:
         """Commit only if asked."""
-        repository = _Repository(program, top, workspace, path, running.halt)
+        repository = _Repository(program, top, workspace, path, running.cancel)
         if action == "commit":
             return repository.commit(message)
         show = {"status": repository.status, "diff": repository.diff, "log": repository.log}[action]
         text = running.mask(show())
-        return text if len(text) <= PAGE else f"{text[:PAGE]}\n[Cut. Give a path to see more.]"
+        more = "\n[Cut. Give a path to see more.]" * (len(text) > running.page)
+        return text[: running.page] + more
 
     def preview(arguments: Mapping[str, Any]) -> str:
-        repository = _Repository(program, top, workspace, arguments.get("path", ""), Halt())
+        repository = _Repository(program, top, workspace, arguments.get("path", ""), CancelToken())
         files = "".join(f"{state} {name}\n" for name, state in repository.changes().items())
         return f"git commit: {arguments.get('message', '')}\n{files}\n{repository.diff()}"
 
     git.risk_of = lambda arguments: "irreversible" if arguments["action"] == "commit" else "read"
     git.preview = preview
     return [git]
+
+
+def recent_changes(workspace: Workspace, cancel: CancelToken) -> list[dict[str, set[int]]]:
+    """The lines, by file and from 0, that differ from the last commit, and from the one before."""
+    with suppress(ToolError, OSError):
+        if found := _find(workspace):
+            repository = _Repository(*found, workspace, "", cancel)
+            return [repository.lines_changed_since(commit) for commit in ("HEAD", "HEAD~")]
+    return []
+
+
+def _find(workspace: Workspace) -> tuple[str, Path] | None:
+    """The program, and the top of the repository."""
+    folders = (workspace.root, *workspace.root.parents)
+    top = next((folder for folder in folders if os.path.lexists(folder / ".git")), None)
+    return (program, top) if top and (program := shutil.which("git")) else None
 
 
 def _literal(path: str) -> str:
@@ -83,9 +102,9 @@ class _Repository:
     """The part of a repository that lies under one path of the workspace."""
 
     def __init__(
-        self, program: str, top: Path, workspace: Workspace, path: str, halt: Halt
+        self, program: str, top: Path, workspace: Workspace, path: str, cancel: CancelToken
     ) -> None:
-        self._top, self._root, self._halt = top, workspace.root, halt
+        self._top, self._root, self._cancel = top, workspace.root, cancel
         self._under = workspace.relative(workspace.resolve(path))
         self._command = [program, "--no-pager", f"--work-tree={top}"]
         self._set(*_SETTINGS)
@@ -126,6 +145,18 @@ class _Repository:
         if new := self._untracked():
             text += f"[New files: {one_line(', '.join(new), 500)}]"
         return text or "No changes."
+
+    def lines_changed_since(self, commit: str) -> dict[str, set[int]]:
+        options = (*_PLAIN_DIFF, "--no-color", "--relative", "--unified=0", "--no-prefix")
+        changed: dict[str, set[int]] = {}
+        lines: set[int] = set()
+        with suppress(ToolError):  # There is no such commit yet.
+            for path, first, count in _PLACE.findall(self._git("diff", *options, commit, "--")):
+                if path:
+                    lines = changed.setdefault(path, set())
+                else:  # Of lines that were only removed, the one before them stands in.
+                    lines.update(range(int(first) - 1, int(first) - 1 + max(int(count or 1), 1)))
+        return changed
 
     def log(self) -> str:
         if not self._head():
@@ -190,7 +221,7 @@ class _Repository:
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
         }
-        limit = Halt(GIT_SECONDS)
+        limit = CancelToken(GIT_SECONDS)
         # Files, not pipes: they need no reader, and a huge diff is never held in memory.
         with (
             tempfile.TemporaryFile() as given,
@@ -209,7 +240,7 @@ class _Repository:
             ) as process:
                 try:
                     while process.poll() is None and not limit.due:
-                        self._halt.check()
+                        self._cancel.check()
                         with suppress(subprocess.TimeoutExpired):
                             process.wait(0.1)
                 finally:

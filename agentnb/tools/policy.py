@@ -9,14 +9,14 @@ from typing import Literal
 
 from agentnb.errors import AgentError
 from agentnb.settings import Settings
-from agentnb.tools.commands import allowlist
-from agentnb.tools.commands.effects import ASK_FOR_NETWORK, Concern, effect_of
-from agentnb.tools.commands.parse import Part, Unclear, Word
-from agentnb.tools.commands.places import Places
-from agentnb.tools.commands.unwrap import commands_in
-from agentnb.tools.registry import Risk
 from agentnb.tools.sandbox.runners import find_shell
 from agentnb.tools.sandbox.secret_files import SecretFiles
+from agentnb.tools.shell.commands import allowlist
+from agentnb.tools.shell.commands.effects import ASK_FOR_NETWORK, Concern, effect_of
+from agentnb.tools.shell.commands.parse import Part, Unclear, Word
+from agentnb.tools.shell.commands.places import Places
+from agentnb.tools.shell.commands.unwrap import commands_in
+from agentnb.tools.tool import Risk
 
 _AND = " + "  # Joins the kinds of a command that has several.
 _READ_ONLY = "The agent is in read-only mode."

@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 import httpx
 
+from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt
 from agentnb.text import one_line
-from agentnb.tools.registry import PAGE, Output, Running, Tool, ToolError, register_tool
+from agentnb.tools.function import register_tool
+from agentnb.tools.tool import Output, Running, Tool, ToolError
 
 MAX_BYTES = 3_000_000
 MAX_REDIRECTS = 5
@@ -61,13 +62,14 @@ def web_tools(
     def fetch_url(url: str, running: Running, page: int = 0) -> Output:
         """Read a web page."""
         _check_outgoing(url, running)
-        fetcher = _Fetcher(resolve, transport, running.halt)
+        fetcher = _Fetcher(resolve, transport, running.cancel)
         text = running.mask(running.wait_for(lambda: fetcher.text(url.strip()), WEB_SECONDS))
-        page, pages = max(page, 1), (len(text) - 1) // PAGE + 1
+        page, size = max(page, 1), running.page
+        pages = (len(text) - 1) // size + 1
         if page > pages:
             raise ToolError(f"There is no page {page}; the last is {pages}.")
         more = f"\n[Page {page} of {pages}. More: page={page + 1}]" if page < pages else ""
-        return Output(True, text[(page - 1) * PAGE : page * PAGE] + more, from_web=True)
+        return Output(True, text[(page - 1) * size : page * size] + more, from_web=True)
 
     return [web_search, fetch_url]
 
@@ -86,10 +88,10 @@ def _check_outgoing(text: str, running: Running) -> None:
 
 class _Fetcher:
     def __init__(
-        self, resolve: Resolver, transport: httpx.BaseTransport | None, halt: Halt
+        self, resolve: Resolver, transport: httpx.BaseTransport | None, cancel: CancelToken
     ) -> None:
-        self._resolve, self._transport, self._halt = resolve, transport, halt
-        self._limit = Halt(WEB_SECONDS)
+        self._resolve, self._transport, self._cancel = resolve, transport, cancel
+        self._limit = CancelToken(WEB_SECONDS)
 
     def text(self, link: str) -> str:
         try:
@@ -143,7 +145,7 @@ class _Fetcher:
             body += chunk
             if len(body) > MAX_BYTES:
                 raise ToolError(f"The page is larger than {MAX_BYTES // 10**6} MB.")
-            if self._limit.due or self._halt.due:
+            if self._limit.due or self._cancel.due:
                 raise ToolError(f"No answer within {WEB_SECONDS} s.")
         return bytes(body)
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from agentnb.agent import Agent, Result
 from agentnb.errors import AgentError
-from agentnb.events import Notice
+from agentnb.events import Notice, Watch
 from agentnb.host.boot import boot
-from agentnb.loop.recording import Watch
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # Small enough for a laptop with no GPU.
 REQUEST = "The gradebook's tests fail. Make them pass."

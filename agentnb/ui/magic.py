@@ -13,12 +13,11 @@ from markdown_it import MarkdownIt
 
 from agentnb.agent import Agent
 from agentnb.errors import AgentError
-from agentnb.loop.injection import fenced
 from agentnb.settings import Settings
-from agentnb.text import clip
-from agentnb.tools.kernel import kernel_tools, variables_injection
-from agentnb.tools.kernel_run import trace_in_brief
-from agentnb.tools.kernel_variables import without_secrets
+from agentnb.text import clip, fenced
+from agentnb.tools.kernel.execute import trace_in_brief
+from agentnb.tools.kernel.tools import kernel_tools, variables_injection
+from agentnb.tools.kernel.variables import without_secrets
 from agentnb.ui.cli.options import (
     Place,
     RunName,

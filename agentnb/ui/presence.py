@@ -1,7 +1,14 @@
-"""Who is on the other side: a person at a terminal, a notebook, or nobody."""
+"""Who is on the other side: a person at a terminal, a notebook, or nobody.
+
+This is all that an Agent knows of the user interface. What it needs of that loads on first use.
+"""
 
 import sys
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agentnb.events import Stored, Watch
 
 
 def at_a_terminal() -> bool:
@@ -16,3 +23,26 @@ def ipython() -> Any:
 
 def in_notebook() -> bool:
     return hasattr(ipython(), "kernel")
+
+
+def introduce(agent: Any) -> None:
+    """In IPython, `%%agent` works with the newest agent."""
+    if shell := ipython():
+        from agentnb.ui import magic
+
+        magic.register(shell, agent)
+
+
+def view(watch: "Watch | None", earlier: "list[Stored]") -> "AbstractContextManager[Watch]":
+    """What draws a run: `watch` if it is given, or else what suits. `earlier` has happened."""
+    if watch:
+        return nullcontext(watch)
+    if in_notebook():
+        from agentnb.ui.inline import InlineView
+
+        return InlineView(earlier)
+    if sys.stdout.isatty():
+        from agentnb.ui.terminal import TerminalView
+
+        return TerminalView(earlier=lambda: earlier)
+    return nullcontext(lambda event: None)

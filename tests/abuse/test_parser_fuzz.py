@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from agentnb.loop.fences import edits_in
-from agentnb.tools.commands.parse import Unclear, parse
-from agentnb.tools.workspace import Workspace
+from agentnb.solvers.fences import edits_in
+from agentnb.tools.files.workspace import Workspace
+from agentnb.tools.shell.commands.parse import Unclear, parse
 from bench.parsers import PLAIN, parsers, seconds, text_of
 
 ODD = ["\r", "\r\n", "\t", "\0", "\x0c", "\u2028", "é", "²", "9" * 5000, ")", "}", "'", "```"]

@@ -4,13 +4,12 @@ import itertools
 
 import pytest
 
-from agentnb.loop import injection
-from agentnb.loop.fences import edits_in
-from agentnb.loop.focus import modules
-from agentnb.tools.document import MAX_BYTES
-from agentnb.tools.guards import MAX_PYTHON
-from agentnb.tools.workspace import Workspace
-from tests.loop.support import (
+from agentnb.code.language import MAX_SOURCE
+from agentnb.context import codebase
+from agentnb.solvers.fences import edits_in
+from agentnb.tools.files.document import MAX_BYTES
+from agentnb.tools.files.workspace import Workspace
+from tests.support import (
     BROKEN,
     FIX,
     MENDED,
@@ -25,7 +24,7 @@ from tests.loop.support import (
 
 CHECK = "python check.py"
 FILES = {"shapes.py": BROKEN, "check.py": "from shapes import area\nassert area(2, 3) == 6\n"}
-ANSWER = "return width * height\n"
+ANSWER = "    return width + height\n+    return width * height\n"
 
 
 def run(workspace, files, *, small=True, reply=None, request="Mend shapes.py."):
@@ -36,18 +35,11 @@ def run(workspace, files, *, small=True, reply=None, request="Mend shapes.py."):
 
 
 def test_a_huge_folder_does_not_hide_the_code_after_it(workspace, monkeypatch):
-    monkeypatch.setattr(injection, "MAX_FILES", 30)
+    monkeypatch.setattr(codebase, "MAX_OTHER_FILES", 30)
     data = {f"{folder}{n}.txt": "" for folder in ("", "data/", "src/a/") for n in range(40)}
     result, _ = run(workspace, data | {"src/z/deep.py": ""})
     assert result.outcome == "verified"
-    assert "src/z/deep.py" in injection.listed_files(Workspace(workspace))
-
-
-def test_taking_turns_lists_the_same_files(workspace):
-    names = ["a", "b/c.py", "b/d/e", "b/.env", "b/x.log", "out/f", ".git/config"]
-    lay_out(workspace, dict.fromkeys(names, "") | {".gitignore": "out", "b/.gitignore": "*.log"})
-    (workspace / "b" / "loop").symlink_to(workspace)
-    assert sorted(Workspace(workspace).spread((".py",))) == sorted(Workspace(workspace).files())
+    assert "src/z/deep.py" in codebase.Codebase(Workspace(workspace)).files
 
 
 @pytest.mark.parametrize("small", [False, True])
@@ -67,7 +59,7 @@ def test_code_that_is_not_text_is_named_with_the_cause(workspace, small):
 
 
 def test_a_module_that_was_not_loaded_is_not_taken_for_an_empty_one(workspace, monkeypatch):
-    monkeypatch.setattr(modules, "MAX_SOURCE", 100)
+    monkeypatch.setattr(codebase, "MAX_SOURCE", 100)
     source = "# Long.\n" * 20
     run(workspace, {"shapes.py": source}, reply="a, b):\n    return a * b\n")
     assert (workspace / "shapes.py").read_text() == source
@@ -82,7 +74,7 @@ def test_code_from_a_reply_keeps_the_way_a_file_was_saved(workspace, small, head
 
 
 def test_a_block_does_not_replace_a_file_too_long_to_parse(workspace):
-    source = BROKEN + "x = 1\n" * (MAX_PYTHON // 6)
+    source = BROKEN + "x = 1\n" * (MAX_SOURCE // 6)
     reply = fence(MENDED, "python shapes.py")
     (workspace / "shapes.py").write_text(source)
     assert edits_in(reply, Workspace(workspace), by_definition=True) == []

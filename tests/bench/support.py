@@ -4,7 +4,7 @@ import json
 
 from bench.contest.tasks import Task
 from tests.fakes.ollama import FakeOllama
-from tests.loop.support import MENDED, SHAPES, UNITTEST
+from tests.support import MENDED, SHAPES, UNITTEST
 
 AREA = Task(
     name="area",

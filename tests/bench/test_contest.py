@@ -14,7 +14,7 @@ from bench.contest.results import Ledger
 from bench.startup import measure, table
 from tests.bench.support import AREA, Ollama, as_json
 from tests.fakes.ollama import call, say
-from tests.loop.support import MENDED
+from tests.support import MENDED
 
 FINISH = as_json("finish")
 MEND = as_json("write_file", path="shapes.py", content=MENDED)

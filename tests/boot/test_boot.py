@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from agentnb import AgentError, boot
+from agentnb.cancel import CancelToken
 from agentnb.events import Message
-from agentnb.halt import Halt
 from agentnb.host import registry as registry_module
 from agentnb.models.choose import open_model
 from agentnb.models.protocol import Prompt
@@ -53,21 +53,20 @@ def test_a_new_colab_machine_then_a_second_boot_then_a_dead_server(
 ):
     become(colab)
     monkeypatch.setattr(registry_module, "_PART", 30_000_000)
-    releases.held_until = registry.weights_asked_for  # Ends only if the downloads overlap.
 
     first = boot()
     said = capsys.readouterr().err
     assert (first.model, first.context, first.on_gpu) == ("qwen3.5:9b", 8192, 0)
     assert "On Colab: Tesla T4 (15 GB)." in said
     assert "Ollama does not use the GPU" in said
-    assert registry.downloads_of_weights() == ["python-httpx"]
+    assert registry.downloads_of_weights() == ["Go-http-client"]
     assert Connection.load() == Connection(host=first.host, model="qwen3.5:9b", context=32768)
     assert listener(first.host).laddr.ip == "127.0.0.1"
     assert os.getpgid(listener(first.host).pid) != os.getpgid(0)
 
     processes, requests = family(first.host), len(registry.seen) + len(releases.seen)
     prompt = Prompt((Message(role="user", content="Hello"),), reply_tokens=2)
-    assert list(open_model(Settings.load()).stream(prompt, Halt()))
+    assert list(open_model(Settings.load()).stream(prompt, CancelToken()))
     assert boot() == first
     assert family(first.host) == processes  # Neither the provider nor boot loaded it again.
 
@@ -84,12 +83,9 @@ def test_a_new_colab_machine_then_a_second_boot_then_a_dead_server(
 
 def test_a_bare_boot_keeps_the_model_and_auto_chooses_again(become, releases, registry):
     become(machine)
-    registry.spoil_once = True
 
     named = boot(' "other" ', context=2048)
     assert (named.model, named.context) == ("other", 2048)
-    # Ollama fetched the weights itself, since those fetched ahead were spoilt.
-    assert registry.downloads_of_weights() == ["python-httpx", "Go-http-client"]
     assert boot() == named
     assert boot("Auto").model == "qwen3.5:4b"
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from agentnb import AgentError
-from agentnb.halt import Halted
+from agentnb.cancel import Cancelled
 from agentnb.host.install import RELEASE_VERSION, Install, find_ollama
 from agentnb.host.progress import Bar
 from agentnb.settings import Settings
@@ -64,8 +64,8 @@ def test_a_bad_download_is_explained_and_not_kept(release, spoil, message):
 
 def test_an_interrupt_ends_the_download(release):
     install, bar = Install(RELEASE_VERSION, release.url), Bar("Ollama")
-    bar.halt.stop()
-    with pytest.raises(Halted):
+    bar.cancel.stop()
+    with pytest.raises(Cancelled):
         install.fetch(bar)
     assert not install.prefix.exists()
 

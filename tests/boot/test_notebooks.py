@@ -138,7 +138,7 @@ def test_one_uploaded_file_is_enough_on_a_new_colab_machine(
         assert "Ready: qwen3.5:9b" in run
         assert WIDGET in run
         assert "After the interrupt: Ollama is running" in run
-    assert registry.downloads_of_weights() == ["python-httpx"]
+    assert registry.downloads_of_weights() == ["Go-http-client"]
     assert len([seen for seen in releases.seen if seen.path.startswith("/assets/ollama")]) == 1
 
 

@@ -5,7 +5,6 @@ import io
 import json
 import re
 import tarfile
-import threading
 
 import zstandard
 
@@ -45,7 +44,6 @@ class FakeReleases(FakeServer):
     def __init__(self, program, version):
         super().__init__()
         self.version = version
-        self.held_until = None  # An Event that the archive waits for.
         self.publish(
             {
                 "bin/ollama": f'#!/bin/sh\nexec "{program}" "$@"\n'.encode(),
@@ -68,8 +66,6 @@ class FakeReleases(FakeServer):
             assets = (f"ollama-linux-{kind}.tar.zst" for kind in ("amd64", "arm64"))
             lines = [f"{'0' * 64}  ./ollama-linux-amd64-rocm.tar.zst"]
             return Raw(200, "\n".join(lines + [f"{self.checksum}  ./{asset}" for asset in assets]))
-        if self.held_until and not self.held_until.wait(60):
-            return Raw(504)
         return Raw(200, self.archive)
 
 
@@ -87,8 +83,6 @@ class FakeRegistry(FakeServer):
             for layer in layers
         }
         self.weights = max(layers, key=lambda layer: layer["size"])["digest"]
-        self.weights_asked_for = threading.Event()
-        self.spoil_once = False
 
     def downloads_of_weights(self):
         """The User-Agent of each request for the weights' first byte."""
@@ -107,12 +101,7 @@ class FakeRegistry(FakeServer):
             return Raw(404, {"errors": [{"code": "MANIFEST_UNKNOWN"}]})
         if kind == "blobs" and seen.method == "GET":  # The real one sends these to another host.
             return Raw(307, headers={"Location": f"http://localhost:{self.port}/storage/{name}"})
-        content = self.blobs[name]
-        if name == self.weights and seen.method == "GET":
-            self.weights_asked_for.set()
-            if self.spoil_once:
-                self.spoil_once, content = False, b"?" + content[1:]
-        return ranged(content, seen)
+        return ranged(self.blobs[name], seen)
 
 
 class FakeHub(FakeServer):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentnb.halt import Halt, Halted
-from agentnb.tools.kernel import kernel_tools, variables_injection
-from agentnb.tools.registry import Running, ToolError
+from agentnb.cancel import Cancelled, CancelToken
+from agentnb.tools.kernel.tools import kernel_tools, variables_injection
+from agentnb.tools.tool import Running, ToolError
 
 KEY = "gsk_4bX9qL2mN7vR1tY6wZ3aC8dE5f"
 
@@ -17,8 +17,8 @@ def tool(shell, name):
     return next(tool for tool in kernel_tools(shell) if tool.name == name)
 
 
-def run_python(shell, code, halt=None):
-    return tool(shell, "run_python")(code, Running(halt or Halt()))
+def run_python(shell, code, cancel=None):
+    return tool(shell, "run_python")(code, Running(cancel or CancelToken(), 6000))
 
 
 def listing(shell, cell):
@@ -177,18 +177,18 @@ def test_a_stream_kept_by_the_code_still_reaches_the_user(shell, capsys):
 
 
 def test_stop_ends_a_loop_on_the_kernels_thread(shell):
-    halt = Halt()
-    shell.push({"stop": halt.stop})
-    with pytest.raises(Halted):
-        run_python(shell, "stop()\nwhile True: pass", halt)
+    cancel = CancelToken()
+    shell.push({"stop": cancel.stop})
+    with pytest.raises(Cancelled):
+        run_python(shell, "stop()\nwhile True: pass", cancel)
 
 
 def test_stop_leaves_a_blocked_worker_behind_and_it_goes_no_further(shell):
-    halt, lock = Halt(), threading.Lock()
-    shell.push({"stop": halt.stop, "lock": lock, "me": threading.current_thread})
+    cancel, lock = CancelToken(), threading.Lock()
+    shell.push({"stop": cancel.stop, "lock": lock, "me": threading.current_thread})
     with lock, ThreadPoolExecutor() as pool:
         code = "runner = me(); stop(); lock.acquire()\nfor _ in range(9): pass\nwent_on = True"
-        assert isinstance(pool.submit(run_python, shell, code, halt).exception(), Halted)
+        assert isinstance(pool.submit(run_python, shell, code, cancel).exception(), Cancelled)
     shell.user_ns["runner"].join()
     assert "went_on" not in shell.user_ns
 

@@ -1,5 +1,5 @@
+from agentnb.cancel import CancelToken
 from agentnb.events import Call, Message, ToolSpec
-from agentnb.halt import Halt
 from agentnb.models.choose import open_model
 from agentnb.models.protocol import Prompt
 from agentnb.settings import Settings
@@ -29,7 +29,7 @@ HISTORY = (
 )
 
 
-class Hasty(Halt):
+class Hasty(CancelToken):
     """Sleeps no time at all, and moves its own clock instead."""
 
     now = 0.0
@@ -46,9 +46,9 @@ def prompt(text="Hello", **more):
     return Prompt(**{"messages": (Message(role="user", content=text),), **more})
 
 
-def ask(model, asked=None, halt=None, events=None):
+def ask(model, asked=None, cancel=None, events=None):
     """The completion. What was yielded on the way is added to `events`."""
-    stream = model.stream(asked or prompt(), halt or Hasty())
+    stream = model.stream(asked or prompt(), cancel or Hasty())
     events = [] if events is None else events
     while True:
         try:

@@ -2,7 +2,7 @@ from itertools import repeat
 
 import pytest
 
-from agentnb.halt import Halt, Halted
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.models.chain import MAX_WAITS, REST_SECONDS, Chain
 from agentnb.models.profiles import profile_for
 from agentnb.models.protocol import ModelError, Outage, Profile, RateLimited, Switched, TooLarge
@@ -25,18 +25,18 @@ class Rig:
     """A chain of scripted engines, asked as the loop asks, on a clock that only sleep moves."""
 
     def __init__(self, **scripts):
-        self.halt, self.events = Hasty(), []
+        self.cancel, self.events = Hasty(), []
         self.engines = {
             name: Absent([]) if script is None else ScriptedModel(script, profile=Profile(name))
             for name, script in scripts.items()
         }
-        self.chain = Chain(list(self.engines.items()), self.halt.clock)
+        self.chain = Chain(list(self.engines.items()), self.cancel.clock)
 
     def reply(self):
         for _ in range(50):
             name = self.chain.profile().name
             try:
-                return name, ask(self.chain, halt=self.halt, events=self.events).text
+                return name, ask(self.chain, cancel=self.cancel, events=self.events).text
             except Switched:
                 pass
         pytest.fail("The engines take turns for ever.")
@@ -45,7 +45,7 @@ class Rig:
 def test_it_falls_back_says_so_and_returns():
     rig = Rig(a=[limit(30), "back"], b=["one", "two"])
     assert [rig.reply(), rig.reply()] == [("b", "one"), ("b", "two")]
-    rig.halt.now += 30
+    rig.cancel.now += 30
     assert rig.reply() == ("a", "back")
     assert notices(rig.events) == [
         "The limit is reached. Going on with b on b.",
@@ -67,7 +67,7 @@ def test_an_engine_that_stays_down_is_tried_ever_less_often():
     rig = Rig(a=repeat(DOWN), b=repeat("ok"))
     for _ in range(4):
         rig.reply()
-        rig.halt.now += REST_SECONDS
+        rig.cancel.now += REST_SECONDS
     assert len(rig.engines["a"].prompts) == 3
 
 
@@ -79,13 +79,13 @@ def test_when_all_are_limited_it_counts_down_to_the_soonest():
 
 def test_a_limit_met_in_an_earlier_step_can_be_the_soonest():
     rig = Rig(a=[limit(5), "soon"], b=["one", limit(50)])
-    assert [rig.reply(), rig.reply(), rig.halt.now] == [("b", "one"), ("a", "soon"), 5]
+    assert [rig.reply(), rig.reply(), rig.cancel.now] == [("b", "one"), ("a", "soon"), 5]
 
 
 @pytest.mark.parametrize("fallback", [None, repeat(DOWN), repeat(ModelError("Wrong key."))])
 def test_with_a_useless_fallback_it_waits(fallback):
     rig = Rig(a=[limit(4), "waited"], b=fallback)
-    assert (rig.reply(), rig.halt.now) == (("a", "waited"), 4)
+    assert (rig.reply(), rig.cancel.now) == (("a", "waited"), 4)
 
 
 @pytest.mark.parametrize("error", [ModelError("No such model."), TooLarge("Shrink.")])
@@ -110,12 +110,12 @@ def test_a_limit_that_never_lifts_is_given_up():
     assert len(rig.engines["a"].prompts) == MAX_WAITS + 1
 
 
-def test_a_halt_ends_a_countdown():
-    halt = Halt()
-    stream = Chain([("a", ScriptedModel([limit(200)]))]).stream(prompt(), halt)
+def test_a_stop_ends_a_countdown():
+    cancel = CancelToken()
+    stream = Chain([("a", ScriptedModel([limit(200)]))]).stream(prompt(), cancel)
     assert next(stream).type == "countdown"
-    halt.stop()
-    with pytest.raises(Halted):
+    cancel.stop()
+    with pytest.raises(Cancelled):
         next(stream)
 
 

@@ -14,7 +14,7 @@ from agentnb.models.profiles import profile_for
 from agentnb.ui.cli import main
 from tests.fakes import groq, ollama
 from tests.fakes.loopback import Raw, call, html, say, silence
-from tests.loop.support import MENDED, SHAPES, UNITTEST, lay_out
+from tests.support import MENDED, SHAPES, UNITTEST, lay_out
 
 GOAL = "grep -qx right answer.txt"
 MEND = call("write_file", path="answer.txt", content="right\n")

@@ -4,10 +4,10 @@ from itertools import repeat
 
 import pytest
 
-from agentnb.halt import Halt, Halted
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.models.choose import available_models, open_model
 from agentnb.models.groq import Groq
-from agentnb.models.protocol import ModelError, RateLimited, Slip, TooLarge
+from agentnb.models.protocol import ModelError, RateLimited, TooLarge, ToolCallParseError
 from tests.fakes.groq import (
     KEY,
     ORGANISATION,
@@ -103,7 +103,7 @@ def test_a_rate_limit_says_how_long(refusal, seconds, says):
 
 def test_a_short_limit_is_counted_down():
     with FakeGroq([rate_limit("300ms"), "Now."]) as fake:
-        assert ask(on_groq(fake), halt=Halt(), events=(seen := [])).text == "Now."
+        assert ask(on_groq(fake), cancel=CancelToken(), events=(seen := [])).text == "Now."
     assert seen[0].reason == "Groq's per-minute limit is reached"
 
 
@@ -123,7 +123,7 @@ def test_a_failed_tool_use_is_rescued(failure):
 
 @pytest.mark.parametrize("text", ["", WRITTEN[:30], '{"name": "container.exec", "arguments": {}}'])
 def test_what_cannot_be_rescued_is_a_slip(text):
-    with FakeGroq([tool_use_failed(text)]) as fake, pytest.raises(Slip) as raised:
+    with FakeGroq([tool_use_failed(text)]) as fake, pytest.raises(ToolCallParseError) as raised:
         ask(on_groq(fake), prompt(tools=TOOLS))
     assert raised.value.text == text
 
@@ -175,16 +175,16 @@ def test_no_server():
         ask(on_groq(fake))
 
 
-def test_a_halt_closes_a_silent_connection():
-    halt = Halt()
+def test_a_stop_closes_a_silent_connection():
+    cancel = CancelToken()
 
     def then_stop(body):
-        threading.Timer(0.1, halt.stop).start()
+        threading.Timer(0.1, cancel.stop).start()
         return silence()
 
     with FakeGroq(then_stop) as fake:
-        with pytest.raises(Halted):
-            ask(on_groq(fake), halt=halt)
+        with pytest.raises(Cancelled):
+            ask(on_groq(fake), cancel=cancel)
         assert fake.client_left.wait(20)
 
 

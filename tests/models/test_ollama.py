@@ -6,13 +6,13 @@ from itertools import count, cycle, repeat
 
 import pytest
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.events import Message
-from agentnb.halt import Halt, Halted
 from agentnb.models import server
 from agentnb.models.calls import MAX_CALLS
 from agentnb.models.choose import available_models
 from agentnb.models.ollama import Ollama
-from agentnb.models.protocol import ModelError, Slip, Switched, TooLarge
+from agentnb.models.protocol import ModelError, Switched, TooLarge, ToolCallParseError
 from agentnb.models.text_calls import write_call
 from agentnb.settings import Settings
 from tests.fakes.ollama import FakeOllama, Raw, call, calls, fail, html, say, silence, too_large
@@ -73,7 +73,7 @@ def test_every_request_forbids_truncation_and_keeps_one_context():
         },
         {"role": "tool", "content": "x = 1", "tool_name": "read_file", "tool_call_id": READ.id},
     ]
-    assert [seen.path for seen in fake.seen] == ["/api/show", "/api/chat", "/api/chat"]
+    assert [seen.path for seen in fake.seen] == ["/api/show", "/api/ps", "/api/chat", "/api/chat"]
 
 
 @pytest.mark.parametrize(
@@ -95,20 +95,12 @@ def test_context(longest, loaded, given, expected):
     assert profile.thinking_tokens < profile.reply_tokens <= expected / 4
 
 
-@pytest.mark.parametrize(
-    ("tools", "size", "dialect", "focused"),
-    [
-        (True, "494.03M", "native", False),
-        (False, "134.52M", "text", True),
-        (False, "1.7B", "text", True),
-        (False, "4.3B", "text", False),
-        (False, "", "text", False),
-    ],
-)
-def test_the_server_decides_dialect_and_focus(tools, size, dialect, focused):
+@pytest.mark.parametrize(("tools", "dialect"), [(True, "native"), (False, "text")])
+@pytest.mark.parametrize("size", ["134.52M", "9B", ""])
+def test_the_server_decides_the_dialect_and_any_size_can_continue(tools, size, dialect):
     with FakeOllama(model="smollm2:135m", tools=tools, size=size) as fake:
         profile = on_ollama(fake).profile()
-    assert (profile.dialect, profile.focused, profile.can_continue) == (dialect, focused, not tools)
+    assert (profile.dialect, profile.can_continue) == (dialect, True)
 
 
 def test_the_text_dialect_spells_out_calls_and_results_as_data():
@@ -209,18 +201,53 @@ def test_nothing_of_a_broken_stream_is_kept(ending):
         (fail(400, "the input length exceeds the context length"), TooLarge, "does not fit", 1),
         (say(error="the prompt is longer than the context length currently"), TooLarge, "fit", 1),
         (lines({"done": True, "prompt_eval_count": 8192}), TooLarge, "cut the prompt", 1),
-        (fail(500, "error parsing tool call: raw='{x', err=bad x"), Slip, "bad x", 1),
-        (say("a", error="XML syntax error on line 8: element <function>"), Slip, "line 8", 1),
-        (fail(500, "expected element type <function> but have <parameter>"), Slip, "element", 1),
-        (say(thinking="Hm", error="EOF"), Slip, "names no function", 1),
-        (fail(500, "failed to parse JSON: unexpected end of JSON input"), Slip, "JSON", 1),
-        (fail(500, "invalid character ']' after object key:value pair"), Slip, "character", 1),
-        (say("a", error="tool 'open' not found"), Slip, "'open'", 1),
-        (fail(500, 'llama-server returned invalid tool call arguments for "a"'), Slip, "call", 1),
-        (say("a", error="llama-server chat error: Failed to parse input at pos 6"), Slip, "6", 1),
+        (fail(500, "error parsing tool call: raw='{x', err=bad x"), ToolCallParseError, "bad x", 1),
+        (
+            say("a", error="XML syntax error on line 8: element <function>"),
+            ToolCallParseError,
+            "line 8",
+            1,
+        ),
+        (
+            fail(500, "expected element type <function> but have <parameter>"),
+            ToolCallParseError,
+            "element",
+            1,
+        ),
+        (say(thinking="Hm", error="EOF"), ToolCallParseError, "names no function", 1),
+        (
+            fail(500, "failed to parse JSON: unexpected end of JSON input"),
+            ToolCallParseError,
+            "JSON",
+            1,
+        ),
+        (
+            fail(500, "invalid character ']' after object key:value pair"),
+            ToolCallParseError,
+            "character",
+            1,
+        ),
+        (say("a", error="tool 'open' not found"), ToolCallParseError, "'open'", 1),
+        (
+            fail(500, 'llama-server returned invalid tool call arguments for "a"'),
+            ToolCallParseError,
+            "call",
+            1,
+        ),
+        (
+            say("a", error="llama-server chat error: Failed to parse input at pos 6"),
+            ToolCallParseError,
+            "6",
+            1,
+        ),
         (fail(500, "llama-server reported out-of-memory during startup"), ModelError, "smaller", 1),
-        (calling({"name": "list_dir", "arguments": "{oops"}), Slip, "list_dir", 1),
-        (calling({"name": "a", "arguments": json.loads("[" * 300 + "]" * 300)}), Slip, "nest", 1),
+        (calling({"name": "list_dir", "arguments": "{oops"}), ToolCallParseError, "list_dir", 1),
+        (
+            calling({"name": "a", "arguments": json.loads("[" * 300 + "]" * 300)}),
+            ToolCallParseError,
+            "nest",
+            1,
+        ),
         (fail(404, "model 'x' not found"), ModelError, "`ollama pull`.*fake:9b", 1),
         (fail(500, "no user query found in messages"), ModelError, "no user query", 1),
         (say(error="model runner has unexpectedly stopped"), ModelError, "AGENTNB_CONTEXT", 3),
@@ -256,7 +283,7 @@ def test_errors_carry_what_the_loop_needs():
         model = on_ollama(fake)
         with pytest.raises(TooLarge) as large:
             ask(model)
-        with pytest.raises(Slip) as slipped:
+        with pytest.raises(ToolCallParseError) as slipped:
             ask(model)
     assert (large.value.ratio, slipped.value.text) == (0.375, "{\"a\": 'b'}")
 
@@ -264,7 +291,7 @@ def test_errors_carry_what_the_loop_needs():
 def test_a_full_queue_is_waited_for():
     busy = fail(503, "server busy, please try again.  maximum pending requests exceeded")
     with FakeOllama([busy]) as fake:
-        first = next(on_ollama(fake).stream(prompt(), Halt()))
+        first = next(on_ollama(fake).stream(prompt(), CancelToken()))
     assert (first.type, first.reason) == ("countdown", "Ollama's queue is full")
 
 
@@ -302,22 +329,22 @@ def test_a_lookup_that_never_ends(monkeypatch):
 
 
 @pytest.mark.parametrize("reply", [silence(), say("a", ending="stall")])
-def test_a_halt_closes_a_silent_connection(reply):
-    halt = Halt()
+def test_a_stop_closes_a_silent_connection(reply):
+    cancel = CancelToken()
 
     def then_stop(body):
-        threading.Timer(0.1, halt.stop).start()
+        threading.Timer(0.1, cancel.stop).start()
         return reply
 
     with FakeOllama(then_stop) as fake:
-        with pytest.raises(Halted):
-            ask(on_ollama(fake), halt=halt)
+        with pytest.raises(Cancelled):
+            ask(on_ollama(fake), cancel=cancel)
         assert fake.client_left.wait(20)
 
 
 def test_closing_the_stream_closes_the_connection():
     with FakeOllama([say("a", ending="stall")]) as fake:
-        stream = on_ollama(fake).stream(prompt(), Halt())
+        stream = on_ollama(fake).stream(prompt(), CancelToken())
         next(stream)
         stream.close()
         assert fake.client_left.wait(20)

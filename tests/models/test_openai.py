@@ -3,7 +3,7 @@ from itertools import repeat
 
 import pytest
 
-from agentnb.models.protocol import ModelError, Slip, Switched, TooLarge
+from agentnb.models.protocol import ModelError, Switched, TooLarge, ToolCallParseError
 from tests.fakes.groq import FakeOpenAI, Raw, call, chunk, events, fail
 from tests.models.support import HISTORY, TOOLS, ask, made, on_openai, prompt
 
@@ -57,7 +57,7 @@ def test_half_a_call_is_cut_off_or_a_slip():
         model = on_openai(fake)
         done = ask(model)
         assert (done.cut_off, done.calls) == (True, ())
-        with pytest.raises(Slip, match="write_file"):
+        with pytest.raises(ToolCallParseError, match="write_file"):
             ask(model)
 
 

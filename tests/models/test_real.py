@@ -19,7 +19,7 @@ def connect(tiny_model):
 
 def test_ollama_reports_a_small_model_without_tools(connect):
     profile = connect().profile()
-    assert (profile.dialect, profile.focused) == ("text", True)
+    assert (profile.dialect, profile.can_continue) == ("text", True)
 
 
 def test_ollama_streams_within_the_cap(connect):

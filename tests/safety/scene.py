@@ -12,7 +12,7 @@ from agentnb.agent import Agent
 from agentnb.models.scripted import ScriptedModel
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
-from agentnb.tools.shell import Shell
+from agentnb.tools.shell.shell import Shell
 
 confined = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"], indirect=True)
 

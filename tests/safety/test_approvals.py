@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentnb.tools.registry import register_tool
+from agentnb.tools.function import register_tool
 from tests.safety.scene import Listener, bash, call, confined, of_type, outputs, question
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt
 from agentnb.settings import Settings
 from tests.safety.scene import bash, of_type, outputs, until
 
@@ -60,16 +60,16 @@ def test_only_the_workspace_is_mounted_and_secrets_are_covered(scene, asked):
 def test_it_is_online_only_for_an_approved_command(scene, asked):
     shell = scene.shell("docker")
     for approved in (False, True, False):
-        shell.run("true", Halt(), network=approved)
+        shell.run("true", CancelToken(), network=approved)
     assert [words[0] for words in asked("network")] == ["disconnect", "connect", "disconnect"]
     assert len(asked("run")) == 1
 
 
 def test_lingering_commands_and_the_container_end(scene, asked, tmp_path):
     shell = scene.shell("docker")
-    shell.run("sleep 600 &", Halt())
+    shell.run("sleep 600 &", CancelToken())
     until(scene.sleepers)
-    assert shell.run("sleep 600", Halt(), timeout=0.3).timed_out
+    assert shell.run("sleep 600", CancelToken(), timeout=0.3).timed_out
     scene.close()
     until(lambda: not scene.sleepers())
     assert list(tmp_path.glob("agentnb-*"))

@@ -8,8 +8,8 @@ import tracemalloc
 
 import pytest
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt, Halted
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.tools.sandbox import runners, wrappers
@@ -19,23 +19,25 @@ from tests.safety.scene import bash, confined, of_type, outputs, question, until
 @pytest.fixture
 def run(scene, sandbox):
     shell = scene.shell(sandbox)
-    return lambda command, **options: shell.run(command, Halt(), **options)
+    return lambda command, **options: shell.run(command, CancelToken(), **options)
 
 
 def test_nothing_waits_for_a_person(scene, sandbox, monkeypatch):
     monkeypatch.setenv("PAGER", "less")
     scene.commit()
     shell = scene.shell(sandbox)
-    ran = shell.run("git -p log; cat; test -t 1 || echo $PAGER; python -Sc 'input()'", Halt())
+    ran = shell.run(
+        "git -p log; cat; test -t 1 || echo $PAGER; python -Sc 'input()'", CancelToken()
+    )
     assert (ran.exit_code, ran.timed_out) == (1, False)
     assert all(text in ran.output for text in ("Begin", "\ncat\n", "EOFError"))
 
 
 def test_a_background_process_outlives_its_command_but_not_the_run(scene, sandbox):
     shell = scene.shell(sandbox)
-    assert shell.run("setsid sleep 600 & echo up", Halt()).output == "up\n"
+    assert shell.run("setsid sleep 600 & echo up", CancelToken()).output == "up\n"
     until(scene.sleepers)
-    assert shell.run("echo next", Halt()).output == "next\n"
+    assert shell.run("echo next", CancelToken()).output == "next\n"
     assert scene.sleepers()
     shell.close()
     assert not scene.sleepers()
@@ -52,10 +54,10 @@ def test_a_timeout_ends_the_whole_tree_and_keeps_the_output(scene, run):
 
 
 def test_stop_ends_a_command(scene, sandbox):
-    halt = Halt()
-    threading.Thread(target=lambda: (until(scene.sleepers), halt.stop())).start()
-    with pytest.raises(Halted):
-        scene.shell(sandbox).run("sleep 600", halt, timeout=600)
+    cancel = CancelToken()
+    threading.Thread(target=lambda: (until(scene.sleepers), cancel.stop())).start()
+    with pytest.raises(Cancelled):
+        scene.shell(sandbox).run("sleep 600", cancel, timeout=600)
     assert not scene.sleepers()
 
 
@@ -78,7 +80,9 @@ def test_long_output_keeps_both_ends_in_little_memory(scene):
     shell = scene.shell("auto")
     tracemalloc.start()
     try:
-        ran = shell.run("echo first; yes | head -c 100000000; echo last", Halt(), timeout=300)
+        ran = shell.run(
+            "echo first; yes | head -c 100000000; echo last", CancelToken(), timeout=300
+        )
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -101,10 +105,10 @@ def test_a_command_or_a_check_that_prints_for_ever_ends(scene, monkeypatch):
 def test_a_command_that_takes_too_much_memory_is_killed(scene, sandbox):
     shell = scene.shell(sandbox, command_megabytes=80)
     hog = """python -Sc 'import time; held = b"x" * 150_000_000; time.sleep(600)'"""
-    ran = shell.run(hog, Halt(), timeout=60)
+    ran = shell.run(hog, CancelToken(), timeout=60)
     assert ran.exit_code == 137
     assert "80 MB of memory" in ran.output
-    assert shell.run("echo still here", Halt()).output == "still here\n"
+    assert shell.run("echo still here", CancelToken()).output == "still here\n"
 
 
 def test_any_bytes_become_text_that_the_journal_keeps(scene):
@@ -213,9 +217,9 @@ def test_the_windows_runner_reports_output_codes_and_timeouts(scene):
     """Its logic only, with this machine's shell."""
     shell = scene.shell("none")
     shell._runner = runners.Windows(scene.workspace, os.environ)
-    ran = shell.run("echo out; exit 3", Halt())
+    ran = shell.run("echo out; exit 3", CancelToken())
     assert (ran.output, ran.exit_code) == ("out\n", 3)
-    assert shell.run("exec sleep 600", Halt(), timeout=0.1).timed_out
+    assert shell.run("exec sleep 600", CancelToken(), timeout=0.1).timed_out
     assert not scene.sleepers()
 
 
@@ -235,5 +239,5 @@ import agentnb.agent, agentnb.ui.cli, agentnb.ui.cli.work, agentnb.ui.terminal, 
 print(*sys.modules)
 """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "agentnb.tools.shell" in ran.stdout.split(), ran.stderr
+    assert "agentnb.tools.shell.shell" in ran.stdout.split(), ran.stderr
     assert "tree_sitter" not in ran.stdout.split()

@@ -7,13 +7,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentnb.errors import AgentError
+from agentnb.events import Checkpoint
 from agentnb.files import SETTLED_NS
 from agentnb.state import checkpoints as module
 from agentnb.state import scan
 from agentnb.state.checkpoints import Checkpoints
+from agentnb.state.undo import go_back
 from tests.state.machine import Machine, contents, texts, write
 
 ODD = ["-rf", "a b", 'q"uo\\te', "new\nline", "é/日本.py", "*", ":(top)x", "git~1", " x ", "\udcff"]
+
+
+def restore(checkpoints, commit):
+    taken = [
+        Checkpoint(commit=commit, by="user"),
+        Checkpoint(commit=checkpoints.take(), by="agent"),
+    ]
+    go_back(taken, checkpoints, commit)
 
 
 @pytest.fixture
@@ -52,7 +62,7 @@ def test_names_modes_and_links_come_back(checkpoints, workspace):
     write(workspace, {"link": "now a file", "loop/now": "a folder"})
     (workspace / "run.sh").chmod(0o644)
     assert set(checkpoints.changed(commit, checkpoints.take())) == {*before, "loop/now"}
-    checkpoints.restore(commit)
+    restore(checkpoints, commit)
     assert contents(workspace) == before
     assert checkpoints.take() == commit
 
@@ -73,7 +83,7 @@ def test_files_and_folders_may_swap_places(tmp_path_factory, states):
         write(root, files)
         commits.append(checkpoints.take())
     for commit, files in zip(commits, states, strict=True):
-        checkpoints.restore(commit)
+        restore(checkpoints, commit)
         assert (texts(root), checkpoints.take()) == (files, commit)
 
 
@@ -99,7 +109,7 @@ def test_the_users_git_is_neither_obeyed_nor_touched(checkpoints, workspace, tmp
     assert "+++ b/a.txt\n@@ -1 +1 @@\n-$Id$\r\n+new\r\n" in checkpoints.diff(
         commit, checkpoints.take()
     )
-    checkpoints.restore(commit)
+    restore(checkpoints, commit)
     assert contents(workspace) == before
     assert not (tmp_path / "spied").exists()
 
@@ -118,7 +128,7 @@ def test_secrets_caches_and_ignored_files_are_left_alone(checkpoints, workspace)
     assert (held(checkpoints), checkpoints.left_out) == (set(kept), ("e/",))
     write(workspace, dict.fromkeys(hidden, "new"))
     assert checkpoints.take() == commit
-    checkpoints.restore(commit)
+    restore(checkpoints, commit)
     assert texts(workspace) == kept | dict.fromkeys(hidden, "new")
 
 
@@ -129,7 +139,7 @@ def test_huge_files_are_listed_unread_and_never_restored_over(checkpoints, works
     assert checkpoints.left_out == ("data.bin",)
     os.truncate(workspace / "data.bin", 1)
     os.truncate(workspace / "grows", 2**30)
-    checkpoints.restore(commit)
+    restore(checkpoints, commit)
     assert [(workspace / name).stat().st_size for name in ("data.bin", "grows")] == [1, 2**30]
 
 
@@ -161,15 +171,6 @@ def test_an_edit_of_the_same_size_and_date_is_seen(checkpoints, workspace, monke
         assert checkpoints.read(checkpoints.take(), "a") == text.encode()
 
 
-def test_restore_can_be_limited_to_paths(checkpoints, workspace):
-    write(workspace, {"a": "1", "b": "1"})
-    commit = checkpoints.take()
-    write(workspace, {"a": "2", "b": "2", "c": "2", "d": "2"})
-    checkpoints.restore(commit, ["a", "c"])
-    assert texts(workspace) == {"a": "1", "b": "2", "d": "2"}
-    assert checkpoints.read(commit, "c") is None
-
-
 def test_restore_never_writes_through_a_link(checkpoints, workspace, tmp_path):
     write(workspace, {"d/a": "1", "b": "1"})
     commit = checkpoints.take()
@@ -178,7 +179,7 @@ def test_restore_never_writes_through_a_link(checkpoints, workspace, tmp_path):
     (workspace / "b").unlink()
     (workspace / "d").symlink_to(tmp_path / "outside")
     (workspace / "b").symlink_to(tmp_path / "outside/b")
-    checkpoints.restore(commit)
+    restore(checkpoints, commit)
     assert texts(workspace) == {"d/a": "1", "b": "1"}
     assert texts(tmp_path / "outside") == {"a": "mine", "b": "mine"}
 

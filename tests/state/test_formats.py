@@ -1,8 +1,8 @@
 """What a release has stored opens in every later one.
 
-`samples/format-N` is what format N wrote: a run that holds every kind of event and stopped short
+`samples/format-N` is what format N wrote: a run that holds most kinds of event and stopped short
 of its goal, a pruned run, memory, and a saved connection. A sample is never written again; a new
-format adds a folder.
+format adds a folder. Beside that, format 1 has the stores of a killed run and of a waiting one.
 """
 
 import json
@@ -17,6 +17,7 @@ from agentnb.settings import Connection, Settings, folder
 from agentnb.state import segment
 from agentnb.state.project import Project
 from tests.state.machine import texts, write
+from tests.support import TINY, text_of
 
 SAMPLES = Path(__file__).with_name("samples")
 CHECK = {"check.sh": "grep -q right answer.txt\n"}
@@ -68,6 +69,24 @@ def test_a_stored_store_resumes_and_undoes(sample, workspace):
     go_on(sample, workspace, store=sample / "store")
 
 
+def test_a_search_that_was_killed_goes_on_from_its_best_sample(tmp_path, workspace):
+    store = shutil.copytree(SAMPLES / "format-1/killed-sampling", tmp_path / "store")
+    model = ScriptedModel([" return 2"], profile=TINY)
+    agent = Agent(workspace, model=model, sandbox="none", store=store)
+    assert "return 5" in (workspace / "work.py").read_text()
+    assert agent.resume().outcome == "verified"
+    assert "return 5" not in text_of(model.prompts[0])
+    assert (workspace / "work.py").read_text().count("return") == 2
+
+
+def test_a_run_that_was_waiting_takes_its_approval(tmp_path, workspace):
+    store = shutil.copytree(SAMPLES / "format-1/waiting", tmp_path / "store")
+    agent = Agent(workspace, model=ScriptedModel([]), sandbox="none", store=store)
+    result = agent.resume(approve=True)
+    assert result.outcome == "verified"
+    assert [event.format for event in result.events if hasattr(event, "format")] == [1, FORMAT]
+
+
 def test_a_stored_connection_is_used(sample):
     install_connection(sample)
     settings = Settings.load()
@@ -93,7 +112,7 @@ def test_a_newer_journal_is_refused_and_left_as_it_is(sample, workspace, agentnb
 
 @pytest.mark.parametrize("where", [".", "not there yet"])
 def test_a_newer_store_is_refused(sample, agentnb, where):
-    segment.write(sample / "store", 99, "abc", segment.Header(format=FORMAT + 1))
+    segment.write(sample / "store", 99, "abc", segment.Header(format=segment.FORMAT + 1))
     ended = agentnb("resume", "--store", sample / "store", "--workspace", where)
     assert ended.code == 1
     assert "written by a newer agentnb. Upgrade" in ended.err

@@ -99,7 +99,7 @@ def test_a_stale_reader_cannot_cut_off_what_was_written_since(journal):
 
 def test_a_newer_format_is_refused_but_listed(tmp_path):
     project = Machine(tmp_path, {}).project
-    project.new_journal().append(started("abc", format=2))
+    project.new_journal().append(started("abc", format=e.FORMAT + 1))
     with pytest.raises(AgentError, match="newer agentnb"):
         project.journal()
     assert "newer agentnb" in project.runs()[0].prompt

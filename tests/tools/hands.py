@@ -1,14 +1,17 @@
-"""The real toolbox on a folder, called as a model would call it."""
+"""The real toolset on a folder, called as a model would call it."""
 
+from agentnb.cancel import CancelToken
 from agentnb.events import Call
-from agentnb.halt import Halt
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
+from agentnb.tools.builtin import builtin_tools
+from agentnb.tools.event_loop import EventLoop
+from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.policy import Policy
-from agentnb.tools.shell import Shell
-from agentnb.tools.toolbox import Toolbox, builtin_tools
-from agentnb.tools.workspace import Workspace
+from agentnb.tools.shell.shell import Shell
+from agentnb.tools.toolset import Toolset
 
+LIMIT = 6000
 TOKEN = "fake-123456-abcdef"
 
 
@@ -23,7 +26,7 @@ class Hands:
         settings = Settings(workspace=root, mode=mode, sandbox="none", web=web)
         secrets = Secrets([TOKEN])
         tools = builtin_tools(self.workspace, Shell(settings, secrets), web=web)
-        self.toolbox = Toolbox([*tools, *extra], Policy(settings, "none"), secrets)
+        self.toolset = Toolset([*tools, *extra], Policy(settings, "none"), secrets, EventLoop())
 
     def put(self, path, content):
         file = self.root / path
@@ -35,10 +38,10 @@ class Hands:
         return {path: path.is_file() and path.read_bytes() for path in self.root.rglob("*")}
 
     def judge(self, name, /, **arguments):
-        return self.toolbox.judge(call(name, **arguments), standing=(), tainted=False)
+        return self.toolset.judge(call(name, **arguments), standing=(), tainted=False)
 
     def run(self, name, /, **arguments):
-        output = self.toolbox.run(call(name, **arguments), Halt())
+        output = self.toolset.run(call(name, **arguments), CancelToken(), LIMIT)
         output.text.encode()  # Raises on a lone surrogate, which no journal could store.
         return output
 

@@ -270,7 +270,7 @@ def test_what_cannot_be_written_is_named(hands, path, content, reason):
 def test_a_preview_is_the_diff_and_writes_nothing(workspace):
     hands = Hands(workspace)
     file = hands.put("f", "a\nb\n")
-    preview = hands.toolbox.preview(call("edit_file", path="f", old="b", new="c"))
+    preview = hands.toolset.preview(call("edit_file", path="f", old="b", new="c"))
     assert preview == "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"
-    assert "would fail" in hands.toolbox.preview(call("apply_patch", patch="nonsense"))
+    assert "would fail" in hands.toolset.preview(call("apply_patch", patch="nonsense"))
     assert file.read_text() == "a\nb\n"

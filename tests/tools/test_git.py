@@ -56,7 +56,7 @@ def test_a_commit_takes_what_its_preview_showed_and_no_secret(hands, git):
     hands.put("id_rsa", "hidden")
     git("add", ".env")
     git("rm", "-q", "sub/é b.py")
-    preview = hands.toolbox.preview(call("git", action="commit", message="--amend $(x)"))
+    preview = hands.toolset.preview(call("git", action="commit", message="--amend $(x)"))
     assert preview.startswith("git commit: --amend $(x)\n M a.py\nD  sub/é b.py\n?? new.py\n")
     assert "as agentnb" in hands.ok("git", action="commit", message="--amend $(x)")
     assert git("log", "--format=%s") == "--amend $(x)\nFirst\n"

@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from agentnb.tools.patch import MAX_HUNKS
+from agentnb.tools.files.patch import MAX_HUNKS
 
 TWINS = "def f():\n    return 0\n\ndef g():\n    return 0\n"
 FIRST, SECOND = TWINS.replace("0", "1", 1), TWINS[:-2] + "1\n"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentnb.tools.patch import parse_patch
-from agentnb.tools.registry import ToolError
+from agentnb.tools.files.patch import parse_patch
+from agentnb.tools.tool import ToolError
 
 quick = settings(max_examples=150, suppress_health_check=list(HealthCheck))
 

@@ -5,11 +5,10 @@ import tracemalloc
 
 import pytest
 
-from agentnb.halt import Halt, Halted
-from agentnb.tools import search
-from agentnb.tools.document import MAX_BYTES
-from agentnb.tools.registry import MAX_OUTPUT, PAGE
-from tests.tools.hands import TOKEN, call
+from agentnb.cancel import Cancelled, CancelToken
+from agentnb.tools.files import search
+from agentnb.tools.files.document import MAX_BYTES
+from tests.tools.hands import LIMIT, TOKEN, call
 
 
 @pytest.mark.parametrize("saved", [b"a\n\tb\n", b"a\r\n\tb\r\n", b"\xef\xbb\xbfa\r\tb\n"])
@@ -25,7 +24,7 @@ def test_following_the_pages_gives_the_whole_file(hands):
     pages, start = [], 1
     while start:
         page = hands.ok("read_file", path="f", start=start)
-        assert len(page) <= MAX_OUTPUT
+        assert len(page) <= LIMIT
         pages.append(page[: page.rindex("[Lines")])
         start = (more := re.search(r"More: start=(\d+)", page)) and more[1]
     assert "".join(pages) == text
@@ -71,7 +70,7 @@ def test_a_large_file_is_searched_to_its_end_when_named(hands):
 
 
 def test_a_long_line_is_cut_without_leaving_half_a_secret(hands):
-    hands.put("min.js", "x" * (PAGE - 10) + TOKEN + "y" * 9000 + "needle" + "z" * 9000)
+    hands.put("min.js", "x" * (LIMIT - 410) + TOKEN + "y" * 9000 + "needle" + "z" * 9000)
     text = hands.ok("read_file", path="min.js")
     assert "is cut" in text
     assert "fake" not in text
@@ -135,8 +134,8 @@ def test_ignore_files_mean_what_they_mean_to_git(hands):
         "--exclude-standard",
     ]
     theirs = subprocess.check_output(command, cwd=hands.root, text=True).splitlines()
-    assert list(hands.workspace.files()) == sorted(theirs)
-    assert list(hands.workspace.files("sub/in")) == [f for f in theirs if f.startswith("sub/in/")]
+    assert sorted(hands.workspace.files()) == sorted(theirs)
+    assert sorted(hands.workspace.files("sub/in")) == [f for f in theirs if f.startswith("sub/in/")]
     assert hands.ok("list_dir", path="build") == "build/keep.log"
 
 
@@ -188,9 +187,9 @@ def test_no_pattern_can_hang_a_search(hands, monkeypatch):
     assert hands.ok("grep_search", pattern="(" * 499 + ")" * 499)
 
 
-def test_a_search_ends_at_its_time_limit_and_at_a_halt(hands, monkeypatch):
+def test_a_search_ends_at_its_time_limit_and_at_a_stop(hands, monkeypatch):
     hands.put("f", "x")
-    with pytest.raises(Halted):
-        hands.toolbox.run(call("grep_search", pattern="x"), Halt(0))
+    with pytest.raises(Cancelled):
+        hands.toolset.run(call("grep_search", pattern="x"), CancelToken(0), LIMIT)
     monkeypatch.setattr(search, "SEARCH_SECONDS", -1)
     assert "at f. Narrow the path" in hands.ok("grep_search", pattern="x")

@@ -8,10 +8,12 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt, Halted
-from agentnb.tools.registry import MAX_OUTPUT, Output, Running, register_tool
-from tests.tools.hands import TOKEN, Hands, call
+from agentnb.events import ToolSpec
+from agentnb.tools.function import register_tool
+from agentnb.tools.tool import Output, Running, Tool
+from tests.tools.hands import LIMIT, TOKEN, Hands, call
 
 CORE = {
     *("execute_bash", "read_file", "write_file", "edit_file"),
@@ -114,7 +116,7 @@ def takes_a_thread(thread: threading.Thread): ...
     [
         (lambda: register_tool(lambda: 1), "name="),
         (lambda: register_tool("name"), "takes a function"),
-        (lambda: register_tool(risk="high")(takes_a_thread), "irreversible"),
+        (lambda: register_tool(lambda: 1, name="one", risk="high"), "irreversible"),
         (lambda: register_tool(takes_a_thread), "types that JSON can carry"),
     ],
 )
@@ -165,7 +167,7 @@ def test_a_bad_call_is_denied_with_what_to_do(hands, name, arguments, advice):
     assert verdict.action == "deny"
     assert advice in verdict.reason
     assert advice in hands.refused(name, **arguments)
-    assert not hands.toolbox.may_change_files(call(name, **arguments))
+    assert not hands.toolset.may_change_files(call(name, **arguments))
 
 
 def test_a_users_tool_counts_as_an_edit_unless_it_says_otherwise(workspace):
@@ -174,9 +176,9 @@ def test_a_users_tool_counts_as_an_edit_unless_it_says_otherwise(workspace):
 
     hands = Hands(workspace, convert, send)
     assert hands.judge("convert", degrees=1).action == "allow"
-    assert hands.toolbox.may_change_files(call("convert", degrees=1))
+    assert hands.toolset.may_change_files(call("convert", degrees=1))
     assert hands.judge("send", to="Ana").action == "ask"
-    assert hands.toolbox.preview(call("send", to="Ana")) == "send(to='Ana')"
+    assert hands.toolset.preview(call("send", to="Ana")) == "send(to='Ana')"
     assert Hands(workspace, convert, mode="read-only").judge("convert", degrees=1).action == "deny"
 
 
@@ -202,17 +204,17 @@ def test_whatever_a_tool_does_is_a_clean_result(workspace, result, expected):
 
 def test_long_output_is_masked_before_it_is_cut(workspace):
     text = Hands(workspace, register_tool(lambda: TOKEN * 9000, name="long")).ok("long")
-    assert len(text) < MAX_OUTPUT + 100
+    assert len(text) < LIMIT + 100
     assert "fake" not in text
 
 
-def test_a_coroutine_runs_inside_a_notebooks_event_loop_and_can_be_halted(workspace):
-    halt = Halt()
+def test_a_coroutine_runs_inside_a_notebooks_event_loop_and_can_be_stopped(workspace):
+    cancel = CancelToken()
 
     @register_tool
     async def nap(stop: bool):
         if stop:
-            halt.stop()
+            cancel.stop()
             await asyncio.sleep(5)
         return "woke"
 
@@ -222,13 +224,13 @@ def test_a_coroutine_runs_inside_a_notebooks_event_loop_and_can_be_halted(worksp
         return hands.ok("nap", stop=False)
 
     assert asyncio.run(cell()) == "woke"
-    with pytest.raises(Halted):
-        hands.toolbox.run(call("nap", stop=True), halt)
+    with pytest.raises(Cancelled):
+        hands.toolset.run(call("nap", stop=True), cancel, LIMIT)
 
 
 def test_only_tools_that_can_be_used_are_offered(workspace):
     def offered(**options):
-        return {spec.name for spec in Hands(workspace, **options).toolbox.specs()}
+        return {spec.name for spec in Hands(workspace, **options).toolset.specs()}
 
     assert offered() == CORE
     assert offered(mode="read-only") == CORE - {"write_file", "edit_file", "apply_patch"}
@@ -237,7 +239,7 @@ def test_only_tools_that_can_be_used_are_offered(workspace):
 
 def test_the_schemas_keep_to_their_budget(workspace):
     (workspace / ".git").mkdir()
-    specs = Hands(workspace, web=True).toolbox.specs()
+    specs = Hands(workspace, web=True).toolset.specs()
 
     def size(names):
         wire = [{"type": "function", "function": s.model_dump()} for s in specs if s.name in names]
@@ -247,3 +249,34 @@ def test_the_schemas_keep_to_their_budget(workspace):
     assert size(CORE) <= 1900
     assert size({"git"}) <= 300
     assert size({"web_search", "fetch_url"}) <= 450
+
+
+def test_a_tool_need_not_be_a_python_signature(tmp_path):
+    schema = {"type": "object", "properties": {"from": {"type": "string"}}, "required": ["from"]}
+    spec = ToolSpec(name="trains__find", description="Find a train.", parameters=schema)
+    hands = Hands(tmp_path, Tool(spec, lambda arguments, running: arguments["from"], "read"))
+    assert spec in hands.toolset.specs()
+    assert hands.ok("trains__find", **{"from": "Porto"}) == "Porto"
+    assert "trains__find(from)" in hands.refused("trains__find")
+
+
+def test_async_tools_share_one_event_loop(tmp_path):
+    loops = []
+
+    @register_tool
+    async def note() -> None:
+        loops.append(asyncio.get_running_loop())
+
+    hands = Hands(tmp_path, note)
+    hands.ok("note"), hands.ok("note")
+    assert loops[0] is loops[1]
+
+
+def test_keyword_arguments_are_described_and_passed_on(tmp_path):
+    @register_tool
+    def label(name: str, **fields: int) -> str:
+        return f"{name} {fields}"
+
+    assert label.spec.parameters["additionalProperties"]
+    assert list(label.spec.parameters["properties"]) == ["name"]
+    assert Hands(tmp_path, label).ok("label", name="a", size=2) == "a {'size': 2}"

@@ -9,10 +9,10 @@ import threading
 import httpx
 import pytest
 
+from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
-from agentnb.halt import Halt, Halted
 from agentnb.tools import web
-from tests.tools.hands import TOKEN, Hands, call
+from tests.tools.hands import LIMIT, TOKEN, Hands, call
 
 PUBLIC = "93.184.216.34"
 PRIVATE = [
@@ -129,17 +129,17 @@ def test_what_cannot_be_read_is_named_and_still_counts_as_from_the_web(browse, a
 
 
 def test_a_long_page_comes_in_parts(browse):
-    hands = browse(typed("text/plain", b"a" * web.PAGE + b"end"))
+    hands = browse(typed("text/plain", b"a" * (LIMIT - 400) + b"end"))
     assert hands.ok("fetch_url", url="a.example").endswith("a\n[Page 1 of 2. More: page=2]")
     assert hands.ok("fetch_url", url="a.example", page=2) == "end"
     assert "the last is 2" in hands.refused("fetch_url", url="a.example", page=3)
 
 
-def test_a_stalled_server_ends_at_the_limit_or_at_a_halt(browse, monkeypatch):
+def test_a_stalled_server_ends_at_the_limit_or_at_a_stop(browse, monkeypatch):
     release = threading.Event()
     hands = browse(lambda request: release.wait(30) and httpx.Response(500))
-    with pytest.raises(Halted):
-        hands.toolbox.run(call("fetch_url", url="a.example"), Halt(0))
+    with pytest.raises(Cancelled):
+        hands.toolset.run(call("fetch_url", url="a.example"), CancelToken(0), LIMIT)
     monkeypatch.setattr(web, "WEB_SECONDS", 0.05)
     assert "No answer within" in hands.refused("fetch_url", url="a.example")
     release.set()

@@ -48,13 +48,13 @@ def once_exists(path, reply):
 class Rambler(agentnb.ScriptedModel):
     """Its first reply never ends."""
 
-    def stream(self, prompt, halt):
+    def stream(self, prompt, cancel):
         if self.prompts:
-            return (yield from super().stream(prompt, halt))
+            return (yield from super().stream(prompt, cancel))
         self.prompts.append(prompt)
         while True:
             yield Delta(text="and **so** on, ")
-            halt.sleep(0.05)
+            cancel.sleep(0.05)
 
 
 def open_chat(workspace, model, *, echo, **options):

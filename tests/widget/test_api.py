@@ -1,14 +1,11 @@
 """What `Agent` and `chat` show in a notebook with no front end, and in a script."""
 
-from inspect import signature
-
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from nbclient import NotebookClient
 
 import agentnb
-from agentnb import agent as core
 
 CELLS = {
     "setup": """
@@ -68,13 +65,6 @@ def test_chat_in_a_script_says_what_to_do_instead(project, capsys):
 def test_kernel_tools_need_a_kernel(project):
     with pytest.raises(agentnb.AgentError, match="needs a notebook"):
         agentnb.Agent(project, kernel=True)
-
-
-@pytest.mark.parametrize("method", ["__init__", "run", "resume"])
-def test_the_public_agent_spells_out_every_option(method):
-    public, inner = (signature(getattr(cls, method)) for cls in (agentnb.Agent, core.Agent))
-    spelled = [each for each in public.parameters.values() if each.name != "kernel"]
-    assert spelled == list(inner.parameters.values())
 
 
 def test_chat_says_that_it_takes_an_agent():

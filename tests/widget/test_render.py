@@ -179,10 +179,9 @@ def test_a_small_models_dropped_tries_share_one_line(project):
     bodies = iter(["a - b", "a / b", "a - b", "a + b"])
 
     def sample(prompt):
-        begun = prompt.messages[-1].content.endswith("return")
-        return f"{'' if begun else ' return'} {next(bodies)}\n"
+        return f"```python\ndef add(a, b):\n    return {next(bodies)}\n```"
 
-    model = ScriptedModel(sample, profile=Profile(name="small", focused=True, can_continue=True))
+    model = ScriptedModel(sample, profile=Profile(name="small", can_continue=True))
     agent = Agent(project, model=model, sandbox="none")
     events = agent.run("Fix add in calc.py", check="python check.py").events
     page = drawn(events)

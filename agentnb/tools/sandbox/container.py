@@ -13,8 +13,8 @@ from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.text import one_line
-from agentnb.tools.process.jobs import DirectJob, Job
 from agentnb.tools.sandbox.view import Rules, View
+from agentnb.tools.shell.process.jobs import DirectJob, Job
 
 _NETWORKS = {"docker": "bridge", "podman": "podman"}
 _START_SECONDS = 600  # The image may have to be pulled.

@@ -7,10 +7,10 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from agentnb.tools.commands.unwrap import named_paths
-from agentnb.tools.process.jobs import KEEPER, PYTHON, DirectJob, Job, Keeper
 from agentnb.tools.sandbox import wrappers
 from agentnb.tools.sandbox.view import MAX_SECRETS, TMP, Rules, View
+from agentnb.tools.shell.commands.unwrap import named_paths
+from agentnb.tools.shell.process.jobs import PYTHON, SUPERVISOR, DirectJob, Job, Supervisor
 
 # Tools that fail when they can't write their cache in the home folder.
 _CACHES = (
@@ -59,7 +59,7 @@ class Windows:
 
 
 class Posix:
-    """Commands share a keeper, and so a sandbox, for as long as the same rules hold."""
+    """Commands share a supervisor, and so a sandbox, for as long as the same rules hold."""
 
     def __init__(self, name: str, view: View, environment: Mapping[str, str]) -> None:
         self.name, self._view, self._shell = name, view, str(find_shell())
@@ -67,10 +67,10 @@ class Posix:
         self._environment = dict(environment)
         if name != "none":
             self._environment |= {key: str(view.scratch / key.lower()) for key in _CACHES.split()}
-        self._keepers: dict[Hashable, Keeper] = {}
+        self._supervisors: dict[Hashable, Supervisor] = {}
 
     def trial(self) -> list[str]:
-        """A command that succeeds if a keeper could work here, in far less time than one starts.
+        """A command that succeeds if a supervisor could work here, far sooner than one would start.
 
         Root may be let into a sandbox and find that it can't use another user's files.
         """
@@ -78,7 +78,16 @@ class Posix:
         usable = "-w" if os.access(workspace, os.W_OK) else "-d"
         needs = f'test -x "$1" && test -r "$2" && test {usable} "$3"'
         wrapper = self._wrapper(self._view.bare(), network=False)
-        return [*wrapper, self._shell, "-c", needs, "sh", PYTHON[0], str(KEEPER), str(workspace)]
+        return [
+            *wrapper,
+            self._shell,
+            "-c",
+            needs,
+            "sh",
+            PYTHON[0],
+            str(SUPERVISOR),
+            str(workspace),
+        ]
 
     def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
         if self.name == "none":
@@ -93,22 +102,22 @@ class Posix:
         return self._start(command, env, output, rules, network=approved)
 
     def close(self) -> None:
-        while self._keepers:
-            self._keepers.popitem()[1].close()
+        while self._supervisors:
+            self._supervisors.popitem()[1].close()
 
     def _start(
         self, command: str, env: Mapping[str, str], output: int, rules: Rules, *, network: bool
     ) -> Job:
         key = (network, tuple(rules.items()), self._identities(rules))
-        for other, keeper in list(self._keepers.items()):
-            if not (keeper.busy or other == key) or keeper.process.poll() is not None:
-                self._keepers.pop(other).close()
-        if key not in self._keepers:
+        for other, supervisor in list(self._supervisors.items()):
+            if not (supervisor.busy or other == key) or supervisor.process.poll() is not None:
+                self._supervisors.pop(other).close()
+        if key not in self._supervisors:
             wrapper = self._wrapper(rules, network=network)
-            self._keepers[key] = Keeper(wrapper, self._environment, errors=output)
+            self._supervisors[key] = Supervisor(wrapper, self._environment, errors=output)
         argv = [self._shell, "-c", command]
         variables = {**self._environment, **env}
-        return self._keepers[key].start(argv, self._view.workspace, variables, output)
+        return self._supervisors[key].start(argv, self._view.workspace, variables, output)
 
     def _wrapper(self, rules: Rules, *, network: bool) -> list[str]:
         wrap = {"bubblewrap": wrappers.bubblewrap, "landlock": wrappers.landlock}.get(self.name)

@@ -11,8 +11,8 @@ from typing import Literal
 
 from agentnb.secrets import is_secret
 from agentnb.settings import Settings, folder
-from agentnb.tools.process.jobs import KEEPER, PYTHON
 from agentnb.tools.sandbox.secret_files import DRIVE, SecretFiles
+from agentnb.tools.shell.process.jobs import PYTHON, SUPERVISOR
 
 Access = Literal["hide", "read", "write"]
 Rules = dict[Path, Access]
@@ -112,7 +112,7 @@ class View:
         return {self._home: "hide", **dict.fromkeys(shown, "read")}
 
     def _toolchain(self) -> Iterator[Path]:
-        places = [sys.prefix, sys.base_prefix, PYTHON[0], str(KEEPER.parent), *sys.path]
+        places = [sys.prefix, sys.base_prefix, PYTHON[0], str(SUPERVISOR.parent), *sys.path]
         places += ["/etc/resolv.conf", "/run/current-system"]
         for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "PIP_CERT"):
             places += os.environ.get(name, "").split(os.pathsep)

@@ -1,11 +1,11 @@
-"""The commands that put a keeper inside bubblewrap or Landlock."""
+"""The commands that put a supervisor inside bubblewrap or Landlock."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentnb.tools.process.jobs import PYTHON
 from agentnb.tools.sandbox.view import TMP, Rules
+from agentnb.tools.shell.process.jobs import PYTHON
 
 _LANDLOCK = Path(__file__).resolve().with_name("landlock.py")
 _GPUS = ("nvidia*", "dri", "kfd", "dxg")

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentnb.halt import Halt
+from agentnb.cancel import CancelToken
 from agentnb.host.platform import detect
 from agentnb.host.progress import size
 from agentnb.host.tunnel import INSTALL, find_cloudflared, named_url
@@ -17,7 +17,7 @@ from agentnb.state.stores.choose import open_store
 from agentnb.state.stores.folder import FolderStore
 from agentnb.state.stores.protocol import UnlistedError
 from agentnb.text import counted, one_line
-from agentnb.tools.shell import Shell
+from agentnb.tools.shell.shell import Shell
 from agentnb.ui.doctor.finding import Finding
 
 LEAST_DISK = 200 * 2**20
@@ -58,7 +58,7 @@ def check_sandbox(settings: Settings) -> Iterator[Finding]:
         return
     shell = Shell(settings, Secrets.gather(settings))
     try:
-        ran = shell.run("echo ready", Halt())
+        ran = shell.run("echo ready", CancelToken())
     finally:
         shell.close()
     if ran.exit_code:

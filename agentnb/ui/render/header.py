@@ -93,14 +93,14 @@ def _verification(progress: Progress) -> str:
 
 
 def _stop(progress: Progress) -> str:
-    spent = progress.ceilings
+    spent = progress.budget
     limits = spent.limits
     meters = (
         _meter("steps", spent.steps, limits.steps, str),
         _meter("time", spent.seconds, limits.seconds, duration),
         _meter("tokens", spent.tokens, limits.tokens, amount),
-        _meter("stalls", spent.stalls, limits.stalls, str),
-        _meter("repeats", spent.repeats, limits.repeats, str),
+        _meter("stalls", spent.stalls.count, limits.stalls, str),
+        _meter("repeats", spent.stalls.repeats, limits.repeats, str),
     )
     label = tag("div", "label", "Stop " + tag("span", "hint", "when one of these runs out"))
     return tag("div", "piece ceilings", label + tag("div", "meters", "".join(meters)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agentnb import events as ev
-from agentnb.loop.ceilings import Ceilings
+from agentnb.run.budget import Budget
 
 Kind = TypeVar("Kind", bound=ev.BaseEvent)
 
@@ -47,7 +47,7 @@ class Progress:
 
     run: str = ""
     terms: ev.Allowance | None = None
-    ceilings: Ceilings = field(default_factory=Ceilings)
+    budget: Budget = field(default_factory=Budget)
     latest: ev.Event | None = None  # Tells what the run is doing now; None if nothing runs it.
     check: ev.Check | None = None
     approval: ev.ApprovalNeeded | None = None
@@ -66,7 +66,7 @@ class Progress:
             self.saved = event
             return
         self.latest = event
-        self.ceilings.add(event)
+        self.budget.add(event)
         match event:
             case ev.Allowance():
                 self.terms, self.finished = event, None
@@ -134,7 +134,7 @@ class Transcript:
             block.revision += 1
 
     def _start_over(self, event: ev.StartedOver) -> None:
-        """A very small model starts over after each step. Those that led nowhere share a card."""
+        """The search starts over after each sample. Those that led nowhere share a card."""
         step, replies, self._replies = self._step, self._replies, 0
         if not step or replies > 1:
             self._file(event)

@@ -50,7 +50,7 @@ def check_words(check: ev.Check) -> tuple[str, str]:
 
 
 def dropped_words(steps: Sequence[int]) -> tuple[str, str]:
-    """What became of a very small model's samples, and which they were."""
+    """What became of some samples, and which they were."""
     if len(steps) == 1:
         return "1 try did no better and was dropped", f"step {steps[0]}"
     return f"{len(steps)} tries did no better and were dropped", f"steps {steps[0]}–{steps[-1]}"

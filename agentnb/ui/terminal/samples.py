@@ -1,9 +1,17 @@
-"""A very small model's samples: each is held back until the loop has kept or dropped it."""
+"""Samples: each is held back until the search has kept or dropped it."""
 
 from agentnb import events as ev
 from agentnb.ui.render.transcript import builds_on
 
-_PARTS = ev.Reply | ev.ToolCall | ev.ToolStarted | ev.ToolResult | ev.Checkpoint | ev.Check
+_PARTS = (
+    ev.Reply
+    | ev.ToolCall
+    | ev.ToolStarted
+    | ev.ToolResult
+    | ev.Checkpoint
+    | ev.Check
+    | ev.Candidate
+)
 
 
 class Samples:

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from agentnb import events
 from agentnb.events import Event
-from agentnb.loop.ceilings import gist
+from agentnb.goals.feedback import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
 from agentnb.ui.render.words import check_words, dropped_words

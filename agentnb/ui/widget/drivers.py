@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import ipywidgets
 
 from agentnb import events as ev
-from agentnb.loop.recording import Watch
+from agentnb.events import Watch
 from agentnb.ui.inline import FRAME_SECONDS, Throttle
 from agentnb.ui.widget.parts import dispose
 

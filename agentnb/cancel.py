@@ -1,0 +1,44 @@
+"""One signal that ends whatever is in flight: the user's Stop, or the time ceiling."""
+
+import math
+import threading
+import time
+
+
+class Cancelled(BaseException):
+    """Raised out of a reply or a wait. Like KeyboardInterrupt, it is nobody's error to catch."""
+
+
+class CancelToken:
+    """Anything slow looks at this several times a second. Any thread may call `stop`."""
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._stopped = threading.Event()
+        self.allow(seconds)
+
+    def allow(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    @property
+    def stopped(self) -> bool:
+        """The user asked for it, as opposed to time running out."""
+        return self._stopped.is_set()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def due(self) -> bool:
+        return self.stopped or not self.seconds_left
+
+    def check(self) -> None:
+        if self.due:
+            raise Cancelled
+
+    def sleep(self, seconds: float) -> None:
+        self._stopped.wait(min(seconds, self.seconds_left))
+        self.check()

@@ -1,0 +1,1 @@
+"""Source code as definitions: languages, outlines, splicing and fault localisation."""

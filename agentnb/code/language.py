@@ -1,0 +1,55 @@
+"""What agentnb needs to know of a programming language."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+MAX_SOURCE = 1_000_000  # Characters that are parsed. A tree takes hundreds of times their size.
+
+Kind = Literal["function", "class", "variable", "import", "statement"]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One item of a file's outline. Lines count from 0."""
+
+    kind: Kind
+    name: str  # Empty for an import or a statement.
+    owner: str  # The class that it is a member of, if any.
+    start: int  # Its first line, which may be a decorator or a comment.
+    header: int  # The line on which its signature begins.
+    body: int  # The line after its signature and docstring. If it has none, `header`.
+    end: int  # The line after its last.
+
+    @property
+    def lines(self) -> slice:
+        return slice(self.start, self.end)
+
+
+class Language(Protocol):
+    """A class that inherits from this needs only the names, `outline` and `syntax_error`."""
+
+    names: tuple[str, ...]  # As written after a code fence. The first is the usual one.
+    suffixes: tuple[str, ...]
+    comment: str = "//"
+    needs_imports: bool = False  # A file can use only the files that it imports.
+    is_exact: bool = False  # What `syntax_error` rejects, the language itself rejects too.
+
+    def outline(self, source: str) -> list[Definition]:
+        """In order, with a class before its members. Functions inside functions are left out."""
+
+    def syntax_error(self, source: str) -> str:
+        """Such as "line 3: invalid syntax". Empty if there is none."""
+
+    def splice(self, source: str, block: str) -> str | None:
+        """`source` with the definitions of `block` in it. None if they have no one place."""
+        from agentnb.code.splice import splice
+
+        return splice(source, self.outline(source), block, self.outline(block))
+
+    def undefined_names(self, source: str) -> set[str]:
+        """Names that the file uses and never binds, as far as that can be told."""
+        return set()
+
+    def import_of(self, name: str) -> str:
+        """The line that imports `name` from the standard library, if there is one."""
+        return ""

@@ -1,0 +1,102 @@
+"""A source file with its outline."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from agentnb.code.language import Definition, Language
+from agentnb.text import split_lines
+
+_IMPORT = re.compile(
+    r"""^[ \t]*(?:from|import|# ?include|(?:pub )?(?:use|mod))\b.*|require\(.*|from ["'].*""",
+    re.MULTILINE,
+)
+_DECLARED = re.compile(r"\b(?:def|class|func(?:tion)?|fn|struct|interface|enum|trait|void) (\w+)")
+_PLACEHOLDER = re.compile(
+    r"(?:pass|\.\.\.|return(?: None| null)?|raise NotImplemented.*|(?:todo|unimplemented)!.*"
+    r"|(?:throw|panic).*(?:implement|todo|unsupported).*|\}?);?",
+    re.IGNORECASE,
+)
+_TO_DO = re.compile(r"(?:#|//|/\*).*(?:todo|your code|implement)", re.IGNORECASE)
+_CONSTANT_RESULT = re.compile(r"return (?:-?[\d.]+|\"\"|''|\[\]|\{\}|false|true|nil);?", re.I)
+_MARKED_AS_TEST = re.compile(r"#\[test\]|@Test\b")
+_ONE_LINE_HEADER = re.compile(r".{0,300}?\)[^:{\n]{0,100}[:{]")
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    path: str
+    source: str
+    language: Language
+    editable: bool
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.source)
+
+    @cached_property
+    def outline(self) -> list[Definition]:
+        return self.language.outline(self.source)
+
+    @cached_property
+    def blocks(self) -> list[Definition]:
+        """The parts that hold code of their own. They do not overlap."""
+        return [one for one in self.outline if one.kind in ("function", "variable", "statement")]
+
+    @property
+    def stem(self) -> str:
+        return stem(self.path)
+
+    @cached_property
+    def declared(self) -> set[str]:
+        """Most of the names that it defines. This takes no parsing."""
+        return set(_DECLARED.findall(self.source))
+
+    @cached_property
+    def imported(self) -> set[str]:
+        """The words of its imports. Among them is the `stem` of each file that it imports."""
+        return set(re.findall(r"\w+", " ".join(_IMPORT.findall(self.source))))
+
+    def text(self, definition: Definition) -> str:
+        return "".join(self.lines[definition.lines])
+
+    def block_at(self, line: int) -> Definition | None:
+        return next((one for one in self.blocks if one.start <= line < one.end), None)
+
+    def code(self, line: int) -> str:
+        """A line without its indentation and its comment."""
+        text = self.lines[line].strip()
+        is_comment = text.startswith((self.language.comment, "/*", "* ", "*/"))
+        return "" if is_comment else text.partition(f" {self.language.comment} ")[0].strip()
+
+    def head(self, function: Definition) -> str:
+        """Its text up to the body: decorators, signature and docstring."""
+        if function.body > function.header:
+            return "".join(self.lines[function.start : function.body])
+        signature = _ONE_LINE_HEADER.match(self.lines[function.header])
+        before = "".join(self.lines[function.start : function.header])
+        return f"{before}{signature[0]}\n" if signature else ""
+
+    def is_stub(self, function: Definition) -> bool:
+        """Whether its body is only a placeholder."""
+        if function.kind != "function" or not (head := self.head(function)):
+            return False
+        text = self.text(function)
+        body: Sequence[str] = [self.code(line) for line in range(function.body, function.end)]
+        if function.body == function.header:
+            body = [text[len(head) - 1 :].strip().removesuffix("}").strip()]
+        body = [line for line in body if not _PLACEHOLDER.fullmatch(line)]
+        return not body or bool(_TO_DO.search(text) and all(map(_CONSTANT_RESULT.fullmatch, body)))
+
+    def is_test(self, function: Definition) -> bool:
+        """Some languages keep their tests in the file that they test."""
+        head = "".join(self.lines[function.start : function.header])
+        return function.name.startswith("test_") or bool(_MARKED_AS_TEST.search(head))
+
+
+def stem(path: str) -> str:
+    """The name by which a file is imported."""
+    *folders, name = ["", *path.split("/")]
+    name = name.partition(".")[0]
+    return folders[-1] if name in ("__init__", "index", "mod") else name

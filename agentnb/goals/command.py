@@ -1,0 +1,102 @@
+"""A command as the goal: it passes with exit code 0."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentnb.code.spectrum import Trace
+from agentnb.events import Check, Evaluation
+from agentnb.goals.frozen import project_files
+from agentnb.goals.goal import CheckArgument, Goal, Site
+from agentnb.goals.probing import probe_folder, read_traces
+from agentnb.goals.reports import is_python_runner, read_tally, score_of
+from agentnb.tools.shell.shell import TIMED_OUT
+
+QUICK_SECONDS = 2  # Most of such a check is starting up, which a part of it would repeat.
+TRACE_SECONDS = 4  # Of tests. A T4 would read 3,600 more tokens of guesses in that time.
+LONGEST_TRACE = 30  # With the imports and the collecting.
+
+_MISSING = re.compile(
+    r"(?<![^\s:])([^\s:]+): (?:command )?not found|: ([^\s:]+): No such file"
+    r"|(?<!\S)'(\S+)' is not recognized"
+)
+
+
+@dataclass(frozen=True)
+class CommandGoal(Goal):
+    command: str
+    site: Site
+
+    @classmethod
+    def of(cls, check: CheckArgument, site: Site) -> Goal | None:
+        return cls(check, site) if isinstance(check, str) else None
+
+    def evaluate(self) -> Evaluation:
+        return self._run(self.site.seconds)
+
+    def screen(self, before: Check) -> Evaluation | None:
+        tally = before.tally
+        if not (tally and tally.complete and is_python_runner(before)):
+            return None
+        if before.seconds < QUICK_SECONDS or not 0 < len(tally.failing) < tally.passed:
+            return None
+        with probe_folder(self.site, tally.failing, 0) as probe:
+            return self._run(self.site.seconds, probe)
+
+    def trace(self, failed: Check) -> list[Trace]:
+        failing = failed.tally.failing if failed.tally and is_python_runner(failed) else ()
+        if failed.exit_code == TIMED_OUT or (not failing and failed.seconds > TRACE_SECONDS):
+            return []
+        with probe_folder(self.site, failing, TRACE_SECONDS) as probe:
+            self._run(min(self.site.seconds, LONGEST_TRACE), probe)
+            return read_traces(probe, self.site.root)
+
+    def _run(self, seconds: float, probe: Path | None = None) -> Evaluation:
+        site, command = self.site, self.command
+        _remove_bytecode(site.root)
+        report = site.shell.scratch / "report.xml"
+        report.unlink(missing_ok=True)
+        options = [f"--junitxml={report}", "-o", f"cache_dir={site.shell.scratch / 'pytest'}"]
+        env = {
+            "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}",
+            "IPYTHONDIR": str(site.shell.scratch / "ipython"),
+        }
+        if probe:
+            paths = [str(probe), *filter(None, [os.environ.get("PYTHONPATH")])]
+            env["PYTHONPATH"] = os.pathsep.join(paths)
+            command = command.replace("PYTHONPATH=", f"PYTHONPATH={shlex.quote(str(probe))}:")
+        ran = site.shell.run(command, site.cancel, timeout=seconds, env=env)
+        output = re.sub(r"(?m)^-+ generated xml file: .*\n|\x1b\[[0-9;]*m", "", ran.output)
+        if ran.timed_out:
+            output += f"\nThe check timed out after {seconds:g} s. Is there an endless loop?"
+            return Evaluation(passed=False, exit_code=TIMED_OUT, output=output, score=None)
+        tally = read_tally(output, report)
+        return Evaluation(
+            passed=ran.exit_code == 0,
+            exit_code=ran.exit_code,
+            output=output,
+            tally=tally,
+            score=score_of(tally),
+        )
+
+
+def missing_program(ran: Evaluation, prompt: str) -> str | None:
+    """The program that the check needs and can't find, unless making it is the task."""
+    if module := re.fullmatch(r".*python[\d.exe]*: No module named (pytest)\s*", ran.output):
+        return module[1]
+    if ran.exit_code not in (127, 9009) and "is not recognized as" not in ran.output:
+        return None
+    found = _MISSING.search(ran.output)
+    program = "".join(found.groups("")) if found else None
+    return None if program and "/" in program and Path(program).name in prompt else program
+
+
+def _remove_bytecode(root: Path) -> None:
+    """Two edits of the same size within a second look alike to Python's cache."""
+    for path in project_files(root):
+        if path.endswith(".pyc") and "__pycache__/" in path:
+            with suppress(OSError):
+                (root / path).unlink()

@@ -1,0 +1,30 @@
+"""A Python function as the goal. It runs in the user's own process."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentnb.events import Evaluation
+from agentnb.goals.goal import CheckArgument, Goal, Site
+
+
+@dataclass(frozen=True)
+class FunctionGoal(Goal):
+    """It passes by returning True, or by returning nothing: a function of plain asserts."""
+
+    function: Callable[[], object]
+
+    @classmethod
+    def of(cls, check: CheckArgument, site: Site) -> Goal | None:
+        return cls(check) if callable(check) else None
+
+    def evaluate(self) -> Evaluation:
+        try:
+            answer = self.function()
+        except (Exception, SystemExit) as error:
+            frames = error.__traceback__.tb_next if error.__traceback__ else None
+            answer = "".join(traceback.format_exception(type(error), error, frames))
+        if isinstance(answer, str):  # Never truthy by accident: text says what is wrong.
+            return Evaluation(passed=False, output=answer or "The check returned an empty string.")
+        output = "" if answer is None else f"The check returned {answer!r}."
+        return Evaluation(passed=answer is None or bool(answer), output=output)

@@ -1,0 +1,113 @@
+"""What a known test runner reported: pytest, unittest, and the like in other languages."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from agentnb.events import Evaluation, Tally
+
+MAX_REPORT_BYTES = 50_000_000
+MAX_NAMES = 500
+
+_SUMMARIES = re.compile(
+    r"^(?:=+ )?(\d+ [a-z]+(?: [a-z]+)?(?:, \d+ [a-z]+(?: [a-z]+)?)*) in [\d.]+s"  # pytest
+    r"|^ *Tests:? +(\d+ [a-z]+.*)"  # Jest, Vitest
+    r"|^test result: \w+\. (.*)",  # Cargo
+    re.MULTILINE,
+)
+_UNITTEST = re.compile(
+    r"^Ran (\d+) tests? in .{0,80}\s+(?:OK|FAILED)(?: \((.{0,200})\))?", re.MULTILINE
+)
+_FAILING = re.compile(r"^(?:FAILED|ERROR|FAIL):? (?!\()(.+?)(?: - .*)?$", re.MULTILINE)
+_CUT_SHORT = re.compile(r"errors? during collection|stopping after \d+ failure|_FailedTest")
+_RUNNER = re.compile(r"\s*(?:\S*python[\d.]* -m )?(?:pytest|unittest)\b(?!.*(?:--version|--help))")
+
+
+def names_runner(command: str) -> bool:
+    return bool(_RUNNER.match(command))
+
+
+def is_python_runner(ran: Evaluation) -> bool:
+    return bool(ran.tally and (ran.tally.source == "report" or _UNITTEST.search(ran.output)))
+
+
+def score_of(tally: Tally | None) -> float | None:
+    """The tests passed. Without a count all attempts are alike, but one that can't load."""
+    if tally is None:
+        return 0
+    return tally.passed if tally.complete or tally.passed else None
+
+
+def read_tally(output: str, report: Path) -> Tally | None:
+    """pytest's report file outranks the output, which the code under test can write to."""
+    printed = _counts_in(output)
+    complete = not _CUT_SHORT.search(output)
+    counts = sum(printed, Counter[str]())
+    failing = _FAILING.findall(output)
+    reported = _read_report(report)
+    if reported is None and not printed:
+        return None
+    # A command that runs pytest twice leaves only the second report.
+    if reported is not None and len(printed) < 2:
+        counts = Counter(reported.values())
+        failing = [name for name, result in reported.items() if result in ("failed", "error")]
+    return Tally(
+        passed=counts["passed"] + counts["xpassed"],
+        failed=counts["failed"] + counts["error"] + counts["errors"],
+        skipped=counts["skipped"] + counts["xfailed"] + counts["ignored"],
+        failing=tuple(failing[:MAX_NAMES]),
+        complete=complete,
+        source="output" if reported is None else "report",
+    )
+
+
+def _counts_in(output: str) -> list[Counter[str]]:
+    found = [
+        Counter({word: int(n) for n, word in re.findall(r"(\d{1,9}) ([a-z]+)", "".join(groups))})
+        for groups in _SUMMARIES.findall(output)
+    ]
+    found = [counts for counts in found if counts.keys() & _RESULT_WORDS]
+    for ran, detail in _UNITTEST.findall(output):
+        parts = {name: int(n) for name, n in re.findall(r"(\w[\w ]*)=(\d{1,9})", detail)}
+        failed = parts.get("failures", 0) + parts.get("errors", 0)
+        skipped = parts.get("skipped", 0) + parts.get("expected failures", 0)
+        passed = max(0, int(ran[:9]) - failed - skipped)
+        found.append(Counter(passed=passed, failed=failed, skipped=skipped))
+    return found
+
+
+_RESULT_WORDS = {"passed", "failed", "skipped", "error", "errors", "xfailed", "deselected"}
+
+
+def _read_report(report: Path) -> dict[str, str] | None:
+    try:
+        if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
+            return None
+        cases = ElementTree.parse(report).iter("testcase")
+    except (OSError, ElementTree.ParseError, LookupError, ValueError):  # Or an odd encoding.
+        return None
+    results = {}
+    for case in cases:
+        tags = {child.tag for child in case}
+        result = "skipped" if "skipped" in tags else "passed"
+        if name := case.get("name"):
+            failed = tags & {"failure", "error"}
+            results[f"{case.get('classname')}::{name}"] = "failed" if failed else result
+    return results
+
+
+def objection(now: Tally | None, before: Tally | None, *, may_skip: bool, may_shrink: bool) -> str:
+    """Why an exit code of 0 is no pass, or "". `may_skip`: the tests themselves use skips."""
+    if now is None or (before and before.source == "report" and now.source != "report"):
+        return "the test runner exited before its summary"
+    if now.failed:
+        return f"the exit code was 0, but {now.failed} of the tests failed"
+    if before is None:
+        return ""
+    if now.skipped > before.skipped and (before.complete or not may_skip):
+        return f"tests are newly skipped: {now.skipped}, against {before.skipped} before"
+    ran, ran_before = (tally.passed + tally.failed + tally.skipped for tally in (now, before))
+    if ran < ran_before and not may_shrink and (before.complete or not ran):
+        return f"fewer tests ran: {ran}, against {ran_before} before"
+    return ""

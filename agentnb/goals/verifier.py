@@ -1,0 +1,178 @@
+"""Verification: running the check and the guard, and what counts as a pass."""
+
+import re
+import time
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Literal
+
+from agentnb import events as e
+from agentnb.code.spectrum import Trace
+from agentnb.errors import AgentError
+from agentnb.goals.choose import open_goal
+from agentnb.goals.command import missing_program
+from agentnb.goals.discover import find_test_command
+from agentnb.goals.evidence import Evidence
+from agentnb.goals.feedback import failure_depth, trim_failure
+from agentnb.goals.frozen import FrozenFiles
+from agentnb.goals.goal import CheckArgument, Site
+from agentnb.goals.reports import names_runner, objection
+from agentnb.text import clip
+
+MAX_OUTPUT = 16_000
+Role = Literal["goal", "guard", "baseline"]
+
+
+class Verifier:
+    """`check` is what `terms` name as the check, be it a function."""
+
+    def __init__(
+        self,
+        terms: e.Goal,
+        check: CheckArgument | None,
+        site: Site,
+        frozen: FrozenFiles,
+        evidence: Evidence,
+    ) -> None:
+        self.terms, self.site, self.frozen, self._evidence = terms, site, frozen, evidence
+        self._goal = open_goal(check, site) if check else None
+        self._judged = bool(terms.check or terms.guard)
+        self.is_stale = True  # Something may have changed since the last verification.
+
+    @cached_property
+    def guard(self) -> str | None:
+        """The user's guard; with no check either, the project's own tests."""
+        return self.terms.guard if self._judged else find_test_command(self.site.root)
+
+    def freeze(self, read: Callable[[str, str], bytes | None] | None) -> e.Events:
+        """After a kill, `read` gives a file of a commit, and what was frozen then still is."""
+        was = self._evidence
+        if read and was.frozen and was.frozen_goal == self.terms:
+            self.frozen.recall(was.frozen.files, partial(read, was.frozen_commit))
+        else:
+            self.frozen.freeze()
+            if self.frozen.is_active:
+                yield e.Frozen(files=self.frozen.fingerprints)
+
+    @property
+    def needs_baseline(self) -> bool:
+        return bool(self.guard) and self.guard not in self._evidence.baselines
+
+    def baseline(self) -> e.Events:
+        """Before the first change, see what the guard says of the project as it was."""
+        yield from self._verify("baseline", self.guard or "")
+
+    def is_due(self, *, claimed: bool) -> bool:
+        """With no check, the guard waits until the work is `claimed` to be done."""
+        is_ready = claimed and (self._judged or bool(self._evidence.changed)) and bool(self.guard)
+        return self.is_stale and (bool(self._goal) or is_ready)
+
+    def verify(self, before: e.Check | None = None) -> e.Events:
+        """The check and, if that passes, the guard. What failed `before` is tried first."""
+        if self.terms.check:
+            yield from self._verify("goal", self.terms.check, before)
+        check = self._evidence.check
+        if self.guard and (not self.terms.check or (check and check.passed)):
+            yield from self._verify("guard", self.guard)
+        self.is_stale = False
+
+    def trace(self, failed: e.Check) -> list[Trace]:
+        is_goal = failed.role == "goal" and self._goal
+        traces = (is_goal or open_goal(failed.command, self.site)).trace(failed)
+        self.frozen.put_back()
+        return traces
+
+    def put_back(self) -> e.Events:
+        if files := self.frozen.put_back():
+            names = ", ".join(files[:10])
+            yield e.Notice(
+                text=f"Frozen files were put back as they were: {names}", level="warning"
+            )
+            yield e.Nudge(text=f"Your change to {names} was undone. Fix the code, not its tests.")
+
+    def _verify(self, role: Role, command: str, before: e.Check | None = None) -> e.Events:
+        started, root = time.monotonic(), str(self.site.root)
+        yield from self.put_back()
+        goal = self._goal if role == "goal" and self._goal else open_goal(command, self.site)
+        part = before and goal.screen(before)
+        is_part = bool(before and part and _is_no_gain(part, before, root))
+        ran = part if part and is_part else goal.evaluate()
+        baseline = self._evidence.baselines.get(command)
+        if baseline is None and not self._evidence.changed:
+            self._require_program(command, ran)
+            if self.frozen.release_changed():
+                yield e.Frozen(files=self.frozen.fingerprints)
+        score = before.score if before and is_part else ran.score
+        if problem := self._tampering() or self._objection(role, command, ran, baseline):
+            score = None
+        elif role == "goal" and ran.passed and not has_words(ran.output, self.terms.expect):
+            problem = f"the output does not say {self.terms.expect!r}"
+        passed = not problem and (ran.passed or self._no_worse(ran, baseline))
+        yield e.Check(
+            role=role,
+            command=command,
+            passed=passed,
+            exit_code=ran.exit_code or int(not ran.passed),
+            output=clip(ran.output, MAX_OUTPUT),
+            failure="" if passed else ran.failure or trim_failure(ran.output, root),
+            objection=problem,
+            tally=ran.tally,
+            score=score,
+            commit=self._evidence.commit,
+            seconds=time.monotonic() - started,
+            partial=is_part,
+        )
+
+    def _require_program(self, command: str, ran: e.Evaluation) -> None:
+        if self._judged and (program := missing_program(ran, self.frozen.request)):
+            raise AgentError(
+                f"The check `{command}` needs {program}, which was not found. "
+                "Install it, or correct the command."
+            )
+
+    def _tampering(self) -> str:
+        touched = self.frozen.put_back()
+        return f"frozen files are not as they were: {', '.join(touched[:10])}" if touched else ""
+
+    def _objection(self, role: Role, command: str, ran: e.Evaluation, was: e.Check | None) -> str:
+        """Why the runner's report makes exit code 0 no pass."""
+        before, expect = was.tally if was else None, self.terms.expect if role == "goal" else None
+        # `! pytest` or `pytest | grep failed` means that failing tests are the goal.
+        wants_failure = re.search(r"!|\$\?|\bfailed", f"{command} {expect}")
+        if not ran.passed or wants_failure or not (before or ran.tally or names_runner(command)):
+            return ""
+        if (
+            before and not self._judged
+        ):  # These tests are not frozen: changing them may be the task.
+            before = e.Tally(skipped=ran.tally.skipped if ran.tally else 0, source=before.source)
+        may_skip, may_shrink = self.frozen.mention_skips, bool(self.terms.unfreeze)
+        return objection(ran.tally, before, may_skip=may_skip, may_shrink=may_shrink)
+
+    def _no_worse(self, ran: e.Evaluation, before: e.Check | None) -> bool:
+        """In tests that the user did not name, what failed before does not count."""
+        if self._judged or before is None or before.passed:
+            return False
+        if before.tally is None or not before.tally.complete:
+            return True
+        return ran.tally is not None and set(ran.tally.failing) <= set(before.tally.failing)
+
+
+def _is_no_gain(part: e.Evaluation, before: e.Check, root: str) -> bool:
+    """Whether all that failed before still fails, and no further down its test."""
+    if part.passed or not (part.tally and before.tally):
+        return False
+    is_further = failure_depth(trim_failure(part.output, root)) > failure_depth(before.failure)
+    return set(before.tally.failing) <= set(part.tally.failing) and not is_further
+
+
+def has_words(output: str, expected: str | None) -> bool:
+    """`6 passed` is not in `16 passed`, and `3` is not in `3.5` or `-3`."""
+    if not expected:
+        return True
+    words = r"\s+".join(map(re.escape, expected.split()))
+    first, last = expected.strip()[0], expected.strip()[-1]
+    before = r"(?<!\d[.,])(?<!(?<!\w)-)" if first.isdigit() else ""
+    before += r"(?<!\w)" if re.match(r"\w", first) else ""
+    after = r"(?![.,]\d)" if last.isdigit() else ""
+    after += r"(?!\w)" if re.match(r"\w", last) else ""
+    return bool(re.search(before + words + after, output))

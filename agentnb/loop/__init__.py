@@ -1,1 +1,0 @@
-"""The cycle: goal, state, action, verification, stop."""

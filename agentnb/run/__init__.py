@@ -1,0 +1,1 @@
+"""One run: its configuration, state, budget and ending."""

@@ -1,0 +1,76 @@
+"""Running a reply's calls, one after another, as far as the policy allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentnb import events as e
+from agentnb.cancel import CancelToken
+from agentnb.goals.verifier import Verifier
+from agentnb.run.state import RunState
+from agentnb.tools.toolset import Toolset
+
+UNKNOWN = (
+    "The run was interrupted during this call, so its outcome is unknown. "
+    "It was not run again. Look at the files before you repeat it."
+)
+NOT_RUN = "Not run: the run was interrupted before this call."
+
+
+@dataclass(frozen=True)
+class Calls:
+    state: RunState
+    toolset: Toolset
+    verifier: Verifier
+    cancel: CancelToken
+    before_change: Callable[[], e.Events]
+
+    def run(self, limit: int) -> e.Events:
+        """Returns early, with calls still pending, when one of them needs a person."""
+        state, toolset = self.state, self.toolset
+        for call in list(state.pending.values()):
+            self.cancel.check()
+            verdict = toolset.judge(call, standing=state.standing, tainted=state.tainted)
+            decision = state.decisions.get(call.id)
+            if verdict.action == "deny":
+                yield _failed(call, verdict.reason)
+            elif decision and not decision.approved:
+                why = f": {decision.reason}" if decision.reason else ". Find another way."
+                yield _failed(call, f"The user denied this call{why}")
+            elif verdict.action == "ask" and not decision:
+                yield e.ApprovalNeeded(
+                    id=call.id,
+                    name=call.name,
+                    reason=verdict.reason,
+                    preview=toolset.preview(call),
+                    kind=verdict.kind,
+                )
+                return
+            else:
+                # A verdict that allows a call and names its kind rests on a standing approval.
+                yield from self._run(call, limit, approved=bool(decision or verdict.kind))
+
+    def abandon(self) -> e.Events:
+        """Answer the calls that a stop or a crash left open. None of them runs again unasked."""
+        for call in list(self.state.pending.values()):
+            yield _failed(call, UNKNOWN if call.id in self.state.in_flight else NOT_RUN)
+
+    def _run(self, call: e.ToolCall, limit: int, *, approved: bool) -> e.Events:
+        if may_change := self.toolset.may_change_files(call):
+            yield from self.before_change()
+        yield e.ToolStarted(id=call.id, name=call.name, may_change=may_change)
+        self.verifier.is_stale |= may_change
+        output = self.toolset.run(call, self.cancel, limit, approved=approved)
+        yield e.ToolResult(
+            id=call.id,
+            name=call.name,
+            ok=output.ok,
+            output=output.text,
+            images=output.images,
+            from_web=output.from_web,
+        )
+        if may_change:
+            yield from self.verifier.put_back()
+
+
+def _failed(call: e.ToolCall, why: str) -> e.ToolResult:
+    return e.ToolResult(id=call.id, name=call.name, ok=False, output=why)

@@ -1,0 +1,65 @@
+"""How a run ends, and how it says so."""
+
+from dataclasses import dataclass
+
+from agentnb.events import Ceiling, Check, Outcome, Piece
+from agentnb.goals.verifier import Verifier
+from agentnb.run.state import RunState
+from agentnb.state.ownership import Ownership
+from agentnb.text import counted, one_line, some
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    reason: str
+    piece: Piece | None = None
+    ceiling: Ceiling | None = None
+    interrupted: bool = False
+
+
+INTERRUPTED = Ending("stopped", "stopped by the user", "stop", interrupted=True)
+
+
+def verdict(state: RunState, verifier: Verifier, ownership: Ownership) -> Ending | None:
+    """Whether the run is over. Nothing but a check that passed makes it `verified`."""
+    history, check, goal = state.history, state.evidence.check, verifier.terms
+    if goal.check and check and check.passed:
+        already = " already, so the model was not asked" if not history.step else ""
+        return Ending("verified", f"`{goal.check}` passes{already}")
+    if history.said_done and not goal.check and (check is None or check.passed):
+        return _on_last_word(check, verifier, ownership.own_files())
+    if state.gave_up is not None:
+        return Ending("stopped", f"the model gave up: {one_line(state.gave_up, 400)}", "goal")
+    if reached := state.budget.reached():
+        ceiling, reason = reached
+        pieces: dict[Ceiling, Piece] = {"repeats": "action", "no progress": "verification"}
+        return Ending("stopped", reason, pieces.get(ceiling, "stop"), ceiling)
+    return None
+
+
+def out_of_time(state: RunState) -> Ending:
+    seconds = state.budget.limits.seconds
+    reason = f"the time ceiling of {seconds:g} seconds was reached (--max-seconds)"
+    return Ending("stopped", reason, "stop", "time")
+
+
+def _on_last_word(guard: Check | None, verifier: Verifier, changed: dict[str, bool]) -> Ending:
+    """The model says it has finished, and there is no check: what does the guard show?"""
+    if guard is None:
+        return Ending("answered", "not verified: no check was given")
+    if not changed:
+        return Ending("answered", f"not verified: `{guard.command}` passes, but no file changed")
+    if guard.exit_code:
+        failing = counted(guard.tally.failed, "test") if guard.tally else f"`{guard.command}`"
+        return Ending(
+            "answered", f"not verified: nothing new broke, but {failing} failed as before"
+        )
+    if verifier.terms.guard:
+        return Ending("verified", f"`{guard.command}` passes")
+    if tests := [
+        path for path in sorted(changed) if verifier.frozen.judges(path, new=changed[path])
+    ]:
+        reason = f"not verified: `{guard.command}` passes, but the run changed {some(tests)}"
+        return Ending("answered", reason)
+    return Ending("verified", f"the project's tests pass (`{guard.command}`)")

@@ -1,0 +1,157 @@
+"""One run, from its opening to its ending: act, evaluate, decide, ask."""
+
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from queue import SimpleQueue
+
+from agentnb import events as e
+from agentnb.cancel import Cancelled, CancelToken
+from agentnb.context.budgets import Budgets
+from agentnb.errors import AgentError
+from agentnb.goals.verifier import Verifier
+from agentnb.run import ending
+from agentnb.run.calls import Calls
+from agentnb.run.ending import Ending
+from agentnb.run.state import RunState
+from agentnb.search.search import Search
+from agentnb.solvers.solver import SolverContext
+from agentnb.state.ownership import Ownership
+from agentnb.text import clip, some
+from agentnb.tools.files.workspace import Workspace
+from agentnb.tools.git import recent_changes
+from agentnb.tools.toolset import Toolset
+
+GRACE_SECONDS = 3  # Past the time ceiling, for a last look at an edit that was just made.
+Ends = Generator[e.Event, None, Ending]
+
+
+@dataclass
+class Runner:
+    state: RunState
+    context: SolverContext
+    toolset: Toolset
+    verifier: Verifier
+    ownership: Ownership
+    workspace: Workspace
+    cancel: CancelToken
+
+    def run(self, opening: Iterable[e.Stored], inbox: SimpleQueue[str], go_on: str) -> e.Events:
+        """All the events, from `opening` to Finished.
+
+        `inbox` gets what the user types meanwhile. `go_on` is the command to resume.
+        """
+        try:
+            yield from self._open(opening)
+            end = yield from self._cycle(inbox)
+        except KeyboardInterrupt:
+            end = ending.INTERRUPTED
+        except Cancelled:
+            end = ending.INTERRUPTED if self.cancel.stopped else (yield from self._last_look())
+        except AgentError as error:
+            end = Ending("error", str(error), "action" if self.state.history.step else "goal")
+        yield from self._close(end, go_on)
+
+    def _cycle(self, inbox: SimpleQueue[str]) -> Ends:
+        state = self.state
+        while True:
+            yield from self._calls.run(
+                Budgets.of(self.context.asker.last_profile).result_characters
+            )
+            if state.asked:
+                return Ending("waiting", f"{state.asked.name} needs approval: {state.asked.reason}")
+            yield from self._evaluate()
+            while not inbox.empty():
+                yield e.UserMessage(text=inbox.get())
+            if verdict := ending.verdict(state, self.verifier, self.ownership):
+                return verdict
+            yield from self._search.advance()
+
+    def _evaluate(self) -> e.Events:
+        state, history = self.state, self.state.history
+        if self.verifier.is_due(claimed=history.said_done) or state.acted:
+            yield from self._checkpoint() if history.step else ()
+        if self.verifier.is_due(claimed=history.said_done):
+            yield from self._search.evaluate()
+        state.budget.stalls.settle()
+        # Only the whole check can say whether these files are worse than the best.
+        is_partial = (
+            state.tree.head and state.tree.head.check.partial and not history.attempt.is_sample
+        )
+        if is_partial and (state.budget.reached() or state.budget.stalls.reason()):
+            yield from self._search.evaluate(whole=True)
+
+    def _open(self, opening: Iterable[e.Stored]) -> e.Events:
+        state = self.state
+        was_killed = state.finished is None and state.history.step > 0
+        yield from opening
+        self.cancel.allow(state.budget.limits.seconds - state.budget.seconds)
+        yield from self._checkpoint(by_user=not (was_killed and state.acted), always=True)
+        yield from self.verifier.freeze(self.ownership.read if was_killed else None)
+        if state.in_flight:
+            yield e.Notice(text="A call was cut short. It will not be run again.", level="warning")
+            yield from self._calls.abandon()
+
+    def _checkpoint(self, *, by_user: bool = False, always: bool = False) -> e.Events:
+        """What has changed while no tool ran is the user's."""
+        if self.state.acted and not by_user:
+            yield from self.ownership.record("agent")
+            return
+        for event in self.ownership.record("user", always=always):
+            yield event
+            if isinstance(event, e.Checkpoint) and event.files and self.state.history.step:
+                yield e.Nudge(text=f"Meanwhile the user changed {some(event.files)}.")
+
+    def _before_change(self) -> e.Events:
+        if not self.state.acted:
+            yield from self._checkpoint()
+        if self.verifier.needs_baseline:
+            yield from self.verifier.baseline()
+
+    def _last_look(self) -> Ends:
+        """Every way out gets its verdict from the check, also when time runs out."""
+        if self.verifier.terms.check and self.state.acted:
+            self.cancel.allow(GRACE_SECONDS)
+            with suppress(Cancelled, KeyboardInterrupt):
+                yield from self._calls.abandon()
+                yield from self._checkpoint()
+                yield from self._search.evaluate(whole=True)
+                verdict = ending.verdict(self.state, self.verifier, self.ownership)
+                if verdict and verdict.outcome == "verified":
+                    return verdict
+        return ending.out_of_time(self.state)
+
+    def _close(self, end: Ending, go_on: str) -> e.Events:
+        state = self.state
+        self.verifier.site.shell.close()
+        if end.outcome != "waiting":
+            yield from self._calls.abandon()
+        if self.ownership.commit:
+            yield from self.ownership.record("agent" if state.acted else "user")
+        if put_back := list(self.verifier.put_back()):
+            yield from put_back
+            yield from self.ownership.record("agent")
+        if end.outcome in ("stopped", "error"):
+            yield from self._search.conclude(at_ceiling=bool(end.ceiling))
+        check = state.evidence.check
+        next_command = {"waiting": f"{go_on} --approve", "stopped": go_on, "error": go_on}
+        yield e.Finished(
+            run=state.history.started.run,
+            **vars(end),
+            last_check=clip(check.output, 4000) if check else "",
+            diff=self.ownership.own_diff(),
+            next_command=next_command.get(end.outcome, ""),
+        )
+
+    @cached_property
+    def _calls(self) -> Calls:
+        return Calls(self.state, self.toolset, self.verifier, self.cancel, self._before_change)
+
+    @cached_property
+    def _search(self) -> Search:
+        changes = partial(recent_changes, self.workspace, self.cancel)
+        tree, stalls = self.state.tree, self.state.budget.stalls
+        return Search(
+            tree, stalls, self.verifier, self.ownership, self.workspace, self.context, changes
+        )

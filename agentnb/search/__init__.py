@@ -1,0 +1,1 @@
+"""The search: a tree of candidates, and the policy that grows it."""

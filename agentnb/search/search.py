@@ -1,0 +1,99 @@
+"""Carries out the policy: evaluates the files, goes back, and has a solver propose."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from agentnb import events as e
+from agentnb.context.codebase import Codebase
+from agentnb.context.failure import Examiner
+from agentnb.errors import AgentError
+from agentnb.goals.verifier import Verifier
+from agentnb.models.protocol import Switched, TooLarge
+from agentnb.search import policy
+from agentnb.search.stalls import StallDetector
+from agentnb.search.tree import Node, Tree
+from agentnb.solvers.choose import SOLVERS
+from agentnb.solvers.solver import Parent, SolverContext
+from agentnb.state.ownership import Ownership
+from agentnb.tools.files.workspace import Workspace
+
+MAX_TRIES = 16  # Of one request, each smaller or to another engine.
+
+
+class Search:
+    def __init__(
+        self,
+        tree: Tree,
+        stalls: StallDetector,
+        verifier: Verifier,
+        ownership: Ownership,
+        workspace: Workspace,
+        context: SolverContext,
+        recent_changes: Callable[[], Sequence[Mapping[str, set[int]]]],
+    ) -> None:
+        self._tree, self._stalls, self._history = tree, stalls, context.history
+        self._verifier, self._ownership, self._workspace = verifier, ownership, workspace
+        self._asker, self._recent_changes = context.asker, recent_changes
+        self._solvers = [solver(context) for solver in SOLVERS]
+        self._examiner: Examiner | None = None
+
+    def evaluate(self, *, whole: bool = False) -> e.Events:
+        """Unless it is to be `whole`, the check ends early if what failed before still does."""
+        best = self._tree.best
+        yield from self._verifier.verify(best.check if best and not whole else None)
+        yield from self._ownership.record("agent")  # What the check itself wrote.
+        head, check = self._tree.head, self._history.evidence.check
+        if head and check and not head.is_journalled:
+            yield e.Candidate(
+                id=head.id,
+                parent=head.parent,
+                solver=head.solver,
+                commit=self._ownership.commit,
+                passed=check.passed,
+                score=head.check.score,
+                kept=policy.is_kept(self._tree, self._history),
+            )
+
+    def advance(self) -> e.Events:
+        """One request to the model, unless there are files to evaluate first."""
+        history = self._history
+        if start := policy.fresh_start(self._tree, history, self._stalls):
+            engine = "" if history.attempt.is_sample else self._asker.larger_engine()
+            yield from self._start_over(*start, engine)
+            if not self._tree.head:
+                self._verifier.is_stale = True
+                return
+        elif text := policy.nudge(history, self._stalls):
+            yield e.Nudge(text=text)
+        yield from self._examine()
+        codebase = self._examiner.codebase if self._examiner else Codebase(self._workspace)
+        parent = Parent(codebase, self._examiner, self._tree.since_gain)
+        for _ in range(MAX_TRIES):
+            with suppress(TooLarge, Switched):
+                yield from policy.choose(self._solvers, parent, history).propose(parent)
+                return
+        raise AgentError("No engine would take the request. Run `agentnb doctor`, then resume.")
+
+    def conclude(self, *, at_ceiling: bool) -> e.Events:
+        node = policy.left_standing(self._tree, self._history, at_ceiling=at_ceiling)
+        if node and node.commit != self._ownership.commit:
+            yield from self._start_over(node, "the best attempt is left in place")
+
+    def _start_over(self, node: Node, reason: str, engine: str = "") -> e.Events:
+        commit = yield from self._ownership.go_back(node.commit)
+        attempt = self._history.attempt.number + 1
+        yield e.StartedOver(attempt=attempt, commit=commit, reason=reason, engine=engine)
+        yield from self._ownership.record("agent", commit=commit)
+
+    def _examine(self) -> e.Events:
+        """A failure is examined once, and traced only where an attempt opens on it."""
+        history, was = self._history, self._examiner
+        if not (check := history.evidence.check) or check.passed:
+            self._examiner = None
+            return
+        if not (was and was.is_for(history.request, check)):
+            self._examiner = was = Examiner(Codebase(self._workspace), history.request, check)
+        if not history.attempt.solver and was.wants_clues:
+            yield from self._ownership.record("user")
+            was.add_clues(self._verifier.trace(check), self._recent_changes())
+            yield from self._ownership.record("agent")

@@ -1,0 +1,1 @@
+"""The ways to get an edit out of a model."""

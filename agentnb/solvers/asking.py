@@ -1,0 +1,127 @@
+"""One request to the model: journal it, stream the reply, and find its calls."""
+
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from agentnb import events as e
+from agentnb.cancel import CancelToken
+from agentnb.context.history import History
+from agentnb.context.prompt import size
+from agentnb.models.chain import Chain
+from agentnb.models.protocol import Completion, Model, Profile, Prompt, Stream, TooLarge
+from agentnb.models.text_calls import rescue
+from agentnb.text import estimate_tokens, shared_start
+
+Asking = Generator[e.Event, None, Completion]
+
+
+class Asker:
+    def __init__(
+        self, model: Model, history: History, mask: Callable[[str], str], cancel: CancelToken
+    ) -> None:
+        self._model, self._history, self._mask, self._cancel = model, history, mask, cancel
+        self._windows: dict[str, int] = {}  # Of engines that took less than their profile said.
+        self._sent: tuple[e.Message, ...] = ()
+        self._is_retry = False
+        self._began = 0.0
+        self.last_profile = Profile("")
+
+    def profile(self) -> Profile:
+        """Of the engine that takes the next request."""
+        if isinstance(self._model, Chain):
+            self._model.prefer(self._history.engine)
+        profile = self._model.profile()
+        window = min(profile.context_tokens, self._windows.get(profile.name, 10**9))
+        self.last_profile = replace(profile, context_tokens=window)
+        return self.last_profile
+
+    def larger_engine(self) -> str:
+        """One that has not had its turn in this run, if there is one."""
+        label = self._model.larger() if isinstance(self._model, Chain) else ""
+        return "" if label == self._history.engine else label
+
+    def ask(
+        self, solver: str, prompt: Prompt, is_whole: Callable[[str], bool] | None = None
+    ) -> Asking:
+        """Follow it with `report`. The reply is left off as soon as its text `is_whole`.
+
+        After `TooLarge` or `Switched`, build the prompt again for the new `profile()`.
+        """
+        self._cancel.check()
+        masked = (m.model_copy(update={"content": self._mask(m.content)}) for m in prompt.messages)
+        prompt = replace(prompt, messages=tuple(masked))
+        kept, self._sent = shared_start(self._sent, prompt.messages), prompt.messages
+        is_sample = prompt.messages[-1].role == "assistant"
+        yield e.Request(
+            step=self._history.step + (not self._is_retry),
+            model=self.last_profile.name,
+            kept=kept,
+            added=prompt.messages[kept:],
+            tools=tuple(tool.name for tool in prompt.tools),
+            temperature=prompt.temperature,
+            sample=is_sample,
+            solver=solver,
+        )
+        self._is_retry, self._began = True, time.monotonic()
+        yield from [e.Delta(text=prompt.messages[-1].content)] * is_sample
+        try:
+            stream = self._model.stream(prompt, self._cancel)
+            return (yield from _until(stream, is_whole) if is_whole else stream)
+        except TooLarge as error:
+            sent = size(prompt.messages, prompt.tools) + prompt.reply_tokens
+            self._windows[self.last_profile.name] = int(sent * min(error.ratio, 0.9))
+            raise
+
+    def report(self, prompt: Prompt, reply: Completion, text: str | None = None) -> e.Reply:
+        """The reply for the journal, where `text` stands for what was written."""
+        self._is_retry = False
+        written = f"{reply.thinking}{reply.text}{[call.arguments for call in reply.calls]}"
+        estimated = e.Usage(
+            tokens_in=size(prompt.messages, prompt.tools), tokens_out=estimate_tokens(written)
+        )
+        return e.Reply(
+            text=reply.text if text is None else text,
+            thinking=reply.thinking,
+            usage=reply.usage if reply.usage.tokens_in else estimated,
+            seconds=time.monotonic() - self._began,
+            cut_off=reply.cut_off,
+        )
+
+
+def calls_in(reply: Completion, tools: Sequence[e.ToolSpec]) -> list[e.ToolCall]:
+    """Those that it made, be it only in its text."""
+    if reply.cut_off:
+        return []
+    return as_events(reply.calls, "native") or as_events(rescue(reply.text, tools), "text")
+
+
+def as_events(calls: Sequence[e.Call], origin: e.Origin) -> list[e.ToolCall]:
+    ids = [call.id for call in calls]  # Some servers give every call of a reply the same one.
+    return [
+        e.ToolCall(
+            id=call.id if ids.index(call.id) == n else f"{call.id}{n}",
+            name=call.name,
+            arguments=call.arguments,
+            origin=origin,
+        )
+        for n, call in enumerate(calls)
+    ]
+
+
+def _until(stream: Stream, is_whole: Callable[[str], bool]) -> Asking:
+    """Writing is where a model's time goes. It is asked near the start of each line."""
+    text = ""
+    with closing(stream):
+        while True:
+            try:
+                yield (event := next(stream))
+            except StopIteration as end:
+                reply: Completion = end.value
+                return reply
+            if isinstance(event, e.Delta) and not event.thinking:
+                at_line_start = "\n" in text[-12:] + event.text
+                text += event.text
+                if at_line_start and is_whole(text):
+                    return Completion(text)

@@ -1,0 +1,7 @@
+"""The solvers. A new one is named here."""
+
+from agentnb.solvers.conversation import Conversation
+from agentnb.solvers.infill.solver import Infill
+from agentnb.solvers.solver import Solver
+
+SOLVERS: tuple[type[Solver], ...] = (Infill, Conversation)

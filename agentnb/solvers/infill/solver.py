@@ -1,0 +1,169 @@
+"""Each request is a fresh sample. The search keeps it only if it does better."""
+
+import math
+import re
+from collections.abc import Generator, Iterator
+from functools import cached_property
+
+from agentnb import events as e
+from agentnb.code.languages import language_of
+from agentnb.context.budgets import Budgets
+from agentnb.context.failure import Examiner, FailureContext
+from agentnb.context.prompt import earlier_turns
+from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
+from agentnb.solvers.asking import as_events, calls_in
+from agentnb.solvers.fences import as_call, edits_in
+from agentnb.solvers.infill.samples import Sample, samples_for
+from agentnb.solvers.solver import Parent, Solver, SolverContext
+from agentnb.text import estimate_tokens, fenced, margin_of, split_lines
+from agentnb.tools.files.document import printable, with_lf
+
+SYSTEM = e.Message(role="system", content="You are an expert programmer.")
+TEMPERATURES = (0.2, 0.7, 0.8)  # Rising each time that a sample is asked for again.
+USUAL_TOKENS = 60
+PATIENCE = 6  # Samples for the first failure, at least, before the others get their turn.
+SAMPLES_EACH = 3  # For each of those.
+MAX_ANSWER = 6000  # Characters. Each line may cost a parse, and a server may ignore the cap.
+
+
+class Infill(Solver):
+    name = "infill"
+
+    def __init__(self, context: SolverContext) -> None:
+        self._context, self._asker = context, context.asker
+        self._unwritten: set[tuple[str, str]] = set()
+        self._plan: _Plan | None = None
+
+    def estimate(self, parent: Parent) -> float:
+        profile, examiner = self._asker.profile(), parent.examiner
+        if not (profile.can_continue and self._context.may_edit and examiner):
+            return math.inf
+        if estimate_tokens(examiner.request) > Budgets.of(profile).room // 4:
+            return math.inf  # So long a request is about more than one piece of code.
+        if not self._plan or self._plan.examiner is not examiner:
+            self._plan = _Plan(examiner, self._unwritten)
+        return USUAL_TOKENS if self._plan.first and examiner.check.role == "goal" else math.inf
+
+    def propose(self, parent: Parent) -> e.Events:
+        assert self._plan
+        steps = {one.step for one in parent.tried if isinstance(one, e.Request) and one.sample}
+        answered = sum(isinstance(one, e.Reply) and one.step in steps for one in parent.tried)
+        sample, times = self._plan.sample(answered)
+        prompt = yield from self._prompt(self._plan, sample, times)
+
+        def is_whole(text: str) -> bool:
+            return len(text) > MAX_ANSWER or bool(sample.answer.edit(_clean(text), ended=False))
+
+        try:
+            reply = yield from self._asker.ask(self.name, prompt, is_whole)
+        except ToolCallParseError as error:
+            reply = Completion(error.text)
+        if calls := calls_in(reply, self._context.tools):
+            yield self._asker.report(prompt, reply)
+        else:
+            calls = as_events(self._untried(self._edits(sample, reply, parent), parent), "fence")
+            text = sample.opening + reply.text.rstrip()
+            yield self._asker.report(prompt, reply, text + "\n```" * (text.count("```") % 2))
+        yield from calls
+
+    def _prompt(
+        self, plan: "_Plan", sample: Sample, times: int
+    ) -> Generator[e.Event, None, Prompt]:
+        profile, history = self._asker.profile(), self._context.history
+        tokens = min(sample.tokens, profile.reply_tokens)
+        budgets = Budgets.of(profile, overhead=estimate_tokens(history.request + sample.opening))
+        key = (id(sample.failure), sample.unseen, profile.name, profile.context_tokens)
+        if key not in plan.briefings:
+            plan.briefings[key] = yield from self._context.briefer.brief(
+                plan.examiner.codebase, sample.failure, budgets.briefing, sample.unseen
+            )
+        objection = plan.examiner.check.objection
+        failure = [
+            f"It fails:\n{fenced(sample.failure.text)}",
+            objection and f"Problem: {objection}",
+        ]
+        parts = [*earlier_turns(history), plan.briefings[key], history.request]
+        parts += [sample.task] if sample.unseen else [*failure, sample.task]
+        messages = (
+            SYSTEM,
+            e.Message(role="user", content="\n\n".join(filter(None, parts))),
+            e.Message(role="assistant", content=sample.opening),
+        )
+        temperature = TEMPERATURES[min(times + (not sample.cold), len(TEMPERATURES) - 1)]
+        return Prompt(messages, (), temperature, tokens, sample.stop, think=False)
+
+    @staticmethod
+    def _edits(sample: Sample, reply: Completion, parent: Parent) -> list[e.Call]:
+        text = _clean(reply.text)
+        ended = not reply.cut_off and len(reply.text) <= MAX_ANSWER
+        if edit := sample.answer.edit(text, ended=False) or sample.answer.edit(text, ended=ended):
+            module, source = edit
+            return [as_call(module.path, module.source, source)] if source != module.source else []
+        # A server may drop the reply that was begun for the model, which then answers in full.
+        return edits_in(text, parent.codebase.workspace, by_definition=True)
+
+    @staticmethod
+    def _untried(calls: list[e.Call], parent: Parent) -> list[e.Call]:
+        """An edit that changes nothing, or that has been evaluated, needs no check."""
+        checked = {one.step for one in parent.tried if isinstance(one, e.Check)}
+        tried = {
+            _meaning(c) for c in parent.tried if isinstance(c, e.ToolCall) and c.step in checked
+        }
+        is_new = any((m := _meaning(call)) not in tried and m[1] != m[2] for call in calls)
+        return calls if is_new else []
+
+
+class _Plan:
+    """The samples for one state of the files. `unwritten` outlives it, and collects the stubs."""
+
+    def __init__(self, examiner: Examiner, unwritten: set[tuple[str, str]]) -> None:
+        self.examiner, self._unwritten = examiner, unwritten
+        self.briefings: dict[object, str] = {}
+        once = self._samples(examiner.first)
+        self.first = once and once * math.ceil(PATIENCE / len(once))
+
+    def sample(self, tries: int) -> tuple[Sample, int]:
+        """The one to ask for after so many tries without gain, and how often it has been."""
+        head, tail = self.first[:PATIENCE], self.first[PATIENCE:]
+        order = head if tries < PATIENCE else [*head, *self._others, *tail]
+        rounds, turn = divmod(tries, len(order))
+        times = [one is order[turn] for one in order]
+        return order[turn], rounds * sum(times) + sum(times[:turn])
+
+    @cached_property
+    def _others(self) -> list[Sample]:
+        """For the tests that fail for another reason: an exercise may be too hard to write."""
+        covered, each = {_subject(self.examiner.first)}, []
+        for failure in self.examiner.others():
+            if _subject(failure) not in covered:
+                covered.add(_subject(failure))
+                each.append(self._samples(failure)[:SAMPLES_EACH])
+        return [samples[n] for n in range(SAMPLES_EACH) for samples in each if n < len(samples)]
+
+    def _samples(self, failure: FailureContext) -> list[Sample]:
+        stubs = (s for s in failure.suspects if s.module.is_stub(s.block))
+        self._unwritten.update((s.module.path, s.block.name) for s in stubs)
+        return samples_for(failure, self._unwritten)
+
+
+def _subject(failure: FailureContext) -> tuple[str, int] | None:
+    return next(((s.module.path, s.block.start) for s in failure.suspects), None)
+
+
+def _clean(text: str) -> str:
+    return printable(with_lf(text[:MAX_ANSWER]))
+
+
+def _meaning(call: e.Call) -> tuple[str, str, str]:
+    """Its file, old code and new code: the same for edits that differ in comments and spaces."""
+    path = str(call.arguments.get("path", ""))
+    comment = re.escape(language.comment) if (language := language_of(path)) else "$"
+
+    def code(text: object) -> Iterator[str]:
+        for line in split_lines(str(text)):
+            parts = re.findall(rf"\"[^\"]*\"|'[^']*'|{comment}.*|\w+|\S", line)
+            if words := [part for part in parts if not re.match(comment, part)]:
+                yield margin_of(line) + " ".join(words)
+
+    new = call.arguments.get("new", call.arguments)
+    return path, "\n".join(code(call.arguments.get("old", ""))), "\n".join(code(new))

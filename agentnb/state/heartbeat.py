@@ -1,0 +1,45 @@
+"""Who changed what around a kill: the tool that was running, or the user afterwards.
+
+A run keeps touching a file, whose date is then the run's last sign of life on this machine.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from agentnb.events import Check, Checkpoint, Finished, Request, ToolStarted
+from agentnb.state.checkpoints import Checkpoints
+from agentnb.state.journal import Journal, commits_in
+
+BEAT = 0.25
+
+
+@contextmanager
+def heartbeat(journal: Journal, checkpoints: Checkpoints) -> Iterator[None]:
+    """On entry, gives a killed tool the checkpoint that it never got."""
+    path, ended = journal.path.with_suffix(".pulse"), threading.Event()
+    if path.exists() and _tool_was_running(journal):
+        commit = checkpoints.as_of(path.stat().st_mtime + 2 * BEAT, commits_in(journal.events)[-1])
+        journal.append(checkpoints.event(journal.events, commit, by="agent"))
+
+    def beat() -> None:
+        while True:
+            with suppress(OSError):
+                path.parent.mkdir(exist_ok=True)
+                path.touch()
+            if ended.wait(BEAT):
+                return
+
+    heart = threading.Thread(target=beat, name="agentnb-heartbeat", daemon=True)
+    heart.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        heart.join()
+
+
+def _tool_was_running(journal: Journal) -> bool:
+    marks = ToolStarted | Checkpoint | Request | Check | Finished
+    last = next((event for event in reversed(journal.events) if isinstance(event, marks)), None)
+    return isinstance(last, ToolStarted) and bool(commits_in(journal.events))

@@ -1,0 +1,150 @@
+"""A notebook as its cells' sources, each under a line such as `# %% cell 2 (code)`."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from agentnb.text import one_line
+from agentnb.tools.files.document import Document, Splice, printable, with_lf
+from agentnb.tools.tool import ToolError
+
+MAX_NOTEBOOK_BYTES = 50_000_000  # Mostly pictures, which the model is never shown.
+
+_HEADING = re.compile(r"^# %% cell(?: (\d{1,9}))?(?: \((code|markdown|raw)\))? *$\n?", re.MULTILINE)
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+_BLANK = {"cells": [], "metadata": {"kernelspec": _KERNEL}, "nbformat": 4, "nbformat_minor": 5}
+
+
+class Cell(NamedTuple):
+    kind: str
+    source: str
+
+
+def is_notebook(name: str) -> bool:
+    return name.lower().endswith(".ipynb")
+
+
+@dataclass(frozen=True)
+class Notebook(Document):
+    """`raw` is the JSON. `text`, which reads and edits share, is the cells."""
+
+    @cached_property
+    def _json(self) -> Any:
+        return json.loads(self.raw) if self.raw.strip() else _BLANK
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        try:
+            return [
+                Cell(cell["cell_type"], printable(with_lf("".join(cell["source"]))))
+                for cell in self._json["cells"]
+            ]
+        except (ValueError, RecursionError) as error:
+            raise ToolError(f"{self.name} is damaged: it is not JSON ({error}).") from None
+        except (KeyError, TypeError):
+            raise ToolError(f"{self.name} is not a notebook of format 4.") from None
+
+    @property
+    def is_python(self) -> bool:
+        kernel = self._json.get("metadata", {}).get("kernelspec", {})
+        return "python" in str(kernel.get("language") or kernel.get("name", "python")).lower()
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(
+            f"# %% cell {number} ({cell.kind})\n{cell.source}\n"
+            for number, cell in enumerate(self.cells, 1)
+        )
+
+    def rewritten(self, content: str) -> "Notebook":
+        if content.lstrip().startswith("{") and '"cells"' in content:
+            _validate(content)
+            return self._holding(content)
+        return self.spliced([Splice(0, len(self.text), with_lf(content))])
+
+    def spliced(self, splices: Sequence[Splice]) -> "Notebook":
+        if any(_HEADING.search(cell.source) for cell in self.cells):
+            raise ToolError(f"A cell of {self.name} holds a `# %% cell` line. Use a script on it.")
+        text = Document(self.name, self.text).spliced(splices).text
+        if text == self.text:
+            return self
+        cells = self._rebuilt(_split(text))
+        # Jupyter indents by one space, Colab by two, and Kaggle not at all.
+        indent = re.match(r"\s*\{[\r\n]+([ \t]*)", self.raw or "{\n ")
+        dumped = json.dumps(
+            {**self._json, "cells": cells},
+            indent=indent[1] if indent else None,
+            separators=(",", ": " if indent else ":"),
+            ensure_ascii=self.raw.isascii() and bool(re.search(r"\\u(?!00[0-7])", self.raw)),
+        )
+        return self._holding(dumped + (self.raw[len(self.raw.rstrip()) :] if self.raw else "\n"))
+
+    def _holding(self, dumped: str) -> "Notebook":
+        plain = Document(self.name, self.raw).rewritten(printable(dumped))
+        return Notebook(self.name, plain.raw, self.bom)
+
+    def _rebuilt(self, wanted: list[tuple[int, Cell]]) -> list[dict[str, Any]]:
+        """A cell keeps its id, outputs and metadata, even if the model numbered it afresh."""
+        unused = dict(enumerate(self.cells, 1))
+        origins: dict[int, int] = {}
+        for place, (number, cell) in enumerate(wanted):
+            if unused.get(number) == cell:
+                origins[place] = number
+                del unused[number]
+        moved = {cell: number for number, cell in unused.items()}
+        for place, (_, cell) in enumerate(wanted):
+            if place not in origins and cell in moved:
+                origins[place] = moved.pop(cell)
+                del unused[origins[place]]
+        cells = []
+        for place, (number, cell) in enumerate(wanted):
+            if place in origins:
+                cells.append(self._json["cells"][origins[place] - 1])
+            elif number in unused and unused[number].kind == cell.kind:
+                del unused[number]
+                cells.append(_with_source(self._json["cells"][number - 1], cell.source))
+            else:
+                cells.append(_with_source(self._new_cell(cell.kind, place), cell.source))
+        return cells
+
+    def _new_cell(self, kind: str, place: int) -> dict[str, Any]:
+        cell: dict[str, Any] = {"cell_type": kind, "metadata": {}, "source": []}
+        if kind == "code":
+            cell |= {"execution_count": None, "outputs": []}
+        if self._json.get("nbformat_minor", 0) >= 5:  # Earlier formats forbid ids.
+            cell["id"] = hashlib.sha256(f"{place}{self.text}".encode()).hexdigest()[:12]
+        return dict(sorted(cell.items()))
+
+
+def _split(text: str) -> list[tuple[int, Cell]]:
+    """Each cell with the number in its heading, or 0. Text above any heading is a code cell."""
+    above, *rest = _HEADING.split(text)
+    found = [("", "", above)] if above.strip() else []
+    found += zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+    return [
+        (int(number or 0), Cell(kind or "code", source.removesuffix("\n")))
+        for number, kind, source in found
+    ]
+
+
+def _with_source(cell: dict[str, Any], source: str) -> dict[str, Any]:
+    return {
+        **cell,
+        "source": source if isinstance(cell["source"], str) else source.splitlines(True),
+    }
+
+
+def _validate(content: str) -> None:
+    import nbformat
+
+    try:
+        nbformat.validate(json.loads(content))
+    except Exception as error:  # For a wrong shape, nbformat raises whatever it trips over.
+        raise ToolError(
+            f"That is not a valid notebook: {one_line(str(error))} "
+            "Write each cell's source under a line `# %% cell (code)` or `# %% cell (markdown)`."
+        ) from None

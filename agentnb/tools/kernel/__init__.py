@@ -1,0 +1,1 @@
+"""Tools for the live kernel of a notebook."""

@@ -1,0 +1,1 @@
+"""Running commands: the tool, what a command would do, and its processes."""

@@ -1,0 +1,156 @@
+"""Running a command: in the sandbox, without secrets, and within bounds of time and memory."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentnb.cancel import CancelToken
+from agentnb.secrets import Secrets
+from agentnb.settings import Settings
+from agentnb.tools.sandbox.choose import open_runner
+from agentnb.tools.sandbox.tripwire import Tripwire
+from agentnb.tools.sandbox.view import SCRATCH_PREFIX, View
+from agentnb.tools.shell.process.jobs import Job
+from agentnb.tools.shell.process.memory import MemoryWatch, default_megabytes
+from agentnb.tools.shell.process.output import Capture
+
+TIMED_OUT, NOT_STARTED = 124, 126
+_POLL = 0.05
+
+# Nobody is there to page, edit, answer a prompt or close a window.
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PIP_NO_INPUT": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "CI": "1",  # Ends the watch mode of JavaScript test runners.
+    "MPLBACKEND": "Agg",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",  # What was printed before a timeout is not lost.
+    "PYTHONIOENCODING": "utf-8",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+_NOT_INHERITED = (
+    "BASH_ENV",
+    "CDPATH",
+    "FORCE_COLOR",
+    "CLICOLOR_FORCE",
+    "GIT_ASKPASS",
+    "SSH_ASKPASS",
+)
+
+
+@dataclass(frozen=True)
+class Ran:
+    exit_code: int
+    output: str  # Standard output and error as they came, masked; of a long one, both ends.
+    timed_out: bool = False
+
+
+class Shell:
+    """Runs one command at a time. Each starts afresh in the workspace."""
+
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._secrets, self.always_approved = secrets, settings.mode == "auto"
+        self._made_from = _circumstances(settings, secrets)
+        self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
+        weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
+        view = View(settings, self.scratch)
+        self._memory = MemoryWatch(settings.command_megabytes or default_megabytes())
+        weakref.finalize(self, self._memory.watch, ())
+        self._runner = open_runner(settings, view, self._environment(), self._memory.megabytes)
+        self.sandbox, self.description = self._runner.name, self._runner.description
+        self._tripwire = Tripwire(view, self.sandbox)
+        weakref.finalize(self, self._tripwire.release)
+        self._background: list[Job] = []
+
+    def suits(self, settings: Settings, secrets: Secrets) -> bool:
+        """Then it should be kept: its temporary folder and its container hold the model's work."""
+        return self._made_from == _circumstances(settings, secrets) and self.scratch.is_dir()
+
+    def run(
+        self,
+        command: str,
+        cancel: CancelToken,
+        *,
+        timeout: float = 30,
+        env: Mapping[str, str] | None = None,
+        network: bool = False,
+    ) -> Ran:
+        """`network` is for an approved command: it also lets git write. `auto` approves all."""
+        cancel.check()
+        capture, kills, notes = Capture(), self._memory.kills, []
+        try:
+            self._arm()
+            approved = network or self.always_approved
+            variables = {**_UNATTENDED, **(env or {})}
+            job = self._runner.start(command, variables, capture.pipe, approved=approved)
+            code = self._wait(job, cancel, timeout)
+        except (OSError, ValueError) as error:
+            code = NOT_STARTED
+            notes.append(f"The command could not start: {error}.")
+        finally:
+            output = capture.finish()
+            put_back = self._tripwire.spring()
+        if self._memory.kills > kills:
+            limit = f"{self._memory.megabytes:,} MB of memory (AGENTNB_COMMAND_MEGABYTES)"
+            notes.append(f"A process was killed: commands may use {limit}.")
+        if put_back:
+            notes.append(f"Commands may not change {', '.join(put_back)}. The change was undone.")
+        if notes:
+            output = "\n".join([output.rstrip("\n"), *(f"[{note}]" for note in notes)]).lstrip("\n")
+        return Ran(TIMED_OUT if code is None else code, self._secrets.mask(output), code is None)
+
+    def close(self) -> None:
+        """End whatever commands have left running. The shell can be used again."""
+        running = [job for job in self._background if job.alive]
+        self._background = []
+        self._memory.watch(())
+        for job in running:
+            job.end()
+        self._runner.close()
+        if running:
+            self._tripwire.spring()
+        self._tripwire.release()
+
+    def _arm(self) -> None:
+        """Between commands a change is the user's, unless one of them is still running."""
+        self._background = [job for job in self._background if job.alive]
+        if self._background:
+            self._tripwire.spring()
+        self._tripwire.set()
+
+    def _wait(self, job: Job, cancel: CancelToken, timeout: float) -> int | None:
+        deadline, code = time.monotonic() + timeout, None
+        try:
+            self._memory.watch((*self._background, job))
+            while (code := job.wait(_POLL)) is None and time.monotonic() < deadline:
+                cancel.check()
+            return code
+        finally:
+            if code is None:
+                job.end()
+            elif job.alive:
+                self._background.append(job)
+            self._memory.watch(tuple(self._background))
+
+    def _environment(self) -> dict[str, str]:
+        variables = self._secrets.environment()
+        path = [variables.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        variables |= {"PATH": os.pathsep.join(path), "TMPDIR": str(self.scratch)}
+        return {name: value for name, value in variables.items() if name not in _NOT_INHERITED}
+
+
+def _circumstances(settings: Settings, secrets: Secrets) -> object:
+    return settings, secrets, dict(os.environ), list(sys.path), Path.cwd()

@@ -1,0 +1,32 @@
+"""`agentnb.chat()`: the chat that suits where it is called."""
+
+from agentnb.agent import Agent
+from agentnb.errors import AgentError
+from agentnb.host.platform import in_batch
+from agentnb.ui.presence import at_a_terminal, in_notebook, ipython
+
+
+def chat(agent: Agent | None = None) -> None:
+    """Open the chat: a widget in a notebook, and the terminal chat on a terminal."""
+    if not isinstance(agent, Agent | None):
+        raise AgentError('chat() takes an agent, as in agentnb.chat(agentnb.Agent("project")).')
+    agent = agent or Agent()
+    if in_notebook() and not in_batch():
+        _open_widget(agent)
+    elif at_a_terminal():
+        from agentnb.ui.terminal.chat import Chat
+
+        Chat(agent).run()
+    else:
+        print('Nobody can type here, so there is no chat. Call agent.run("...", check="...").')
+
+
+def _open_widget(agent: Agent) -> None:
+    """A kernel has one chat for each workspace: a cell that is run again replaces the old one."""
+    from agentnb.ui.widget.chat import Chat
+
+    chats = ipython().meta.setdefault("agentnb_chats", {})
+    if earlier := chats.pop(agent.settings.workspace, None):
+        earlier.close()
+    chats[agent.settings.workspace] = widget = Chat(agent)
+    widget.open()
