@@ -13,10 +13,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 import agentnb
+from agentnb.code import languages
+from agentnb.goals import choose
 from agentnb.settings import known_variables
 from agentnb.ui import cli
 from tests.fakes.ollama import FakeOllama, call, calls
 from tests.magic.conftest import shell  # noqa: F401
+from tests.support import lay_out, scripted, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -78,6 +81,20 @@ def test_python_examples_run(page, model, shell):  # noqa: F811
     assert {run.outcome for run in runs} <= {"verified", "answered"}
     asks = re.search(r"\.run\(|%agent", "".join(fences(page, "python")))
     assert bool(runs) == bool(asks)
+
+
+def test_the_goal_and_the_language_of_the_architecture_page_work(workspace, monkeypatch):
+    made = {"__name__": __name__}
+    for example in fences(ROOT / "docs/architecture.md", "python")[-2:]:
+        exec(example, made)
+    monkeypatch.setattr(choose, "GOALS", (made["JsonGoal"], *choose.GOALS))
+    monkeypatch.setattr(languages, "LANGUAGES", (*languages.LANGUAGES, made["Shell"]()))
+    script = "greet() {\n  echo bye\n}\n\ngreet\n"
+    replies = [write("a.json", "{}"), "```sh\ngreet() {\n  echo hi\n}\n```"]
+    agent, _ = scripted(lay_out(workspace, {"a.sh": script}), replies)
+    assert agent.run("write it", check="a.json").outcome == "verified"
+    assert agent.run("mend a.sh", check="sh a.sh | grep hi").outcome == "verified"
+    assert (workspace / "a.sh").read_text() == script.replace("bye", "hi")
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """From settings to a model. A provider's code is imported only when it is chosen."""
 
+import threading
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from typing import Protocol
@@ -23,10 +25,11 @@ class Engine(Model, Protocol):
 
 
 class _Deferred:
-    """An engine that is made when first asked. Its imports take a tenth of a second."""
+    """An engine that is made when first asked. Its code loads while the first check runs."""
 
     def __init__(self, name: Provider, settings: Settings) -> None:
         self._get = cache(partial(_engine, name, settings))
+        threading.Thread(target=_load, args=[name]).start()
 
     def profile(self) -> Profile:
         return self._get().profile()
@@ -47,6 +50,13 @@ def available_models(settings: Settings) -> list[str]:
 
 def _chosen(settings: Settings) -> list[Provider]:
     return list(dict.fromkeys(settings.provider)) or ["ollama"]
+
+
+def _load(name: Provider) -> None:
+    """It saves a tenth of the start-up. A failure shows when the engine is made."""
+    with suppress(Exception):
+        import_module(f"agentnb.models.{name}")
+        import_module("httpcore")  # httpx leaves this to its first request.
 
 
 def _engine(name: Provider, settings: Settings) -> Engine:

@@ -70,16 +70,15 @@ class Runner:
 
     def _evaluate(self) -> e.Events:
         state, history = self.state, self.state.history
-        if self.verifier.is_due(claimed=history.said_done) or state.acted:
-            yield from self._checkpoint() if history.step else ()
-        if self.verifier.is_due(claimed=history.said_done):
+        is_due = partial(self.verifier.is_due, claimed=history.said_done)
+        if state.acted or (history.step and is_due()):
+            yield from self._checkpoint()
+        if is_due():
             yield from self._search.evaluate()
         state.budget.stalls.settle()
-        # Only the whole check can say whether these files are worse than the best.
-        is_partial = (
-            state.tree.head and state.tree.head.check.partial and not history.attempt.is_sample
-        )
-        if is_partial and (state.budget.reached() or state.budget.stalls.reason()):
+        # Only the whole check can say whether a conversation's files are worse than the best.
+        head, is_over = state.tree.head, state.budget.reached() or state.budget.stalls.reason()
+        if is_over and head and head.check.partial and not history.attempt.is_sample:
             yield from self._search.evaluate(whole=True)
 
     def _open(self, opening: Iterable[e.Stored]) -> e.Events:

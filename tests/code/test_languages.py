@@ -21,11 +21,11 @@ SOURCES = {
     "a.cpp": ("namespace shop {\n{}\nint size() { return 0; }\n}\n",
               "int Cart::total(int a) const {\n    return 1;\n}\n", "Cart.total size"),
     "A.java": ("public class Cart {\n{}\n    int size() { return 0; }\n}\n",
-               "    public int total(int a) {\n        return 1;\n    }\n", "Cart Cart.total Cart.size"),
+               "    int total() {\n        return 1;\n    }\n", "Cart Cart.total Cart.size"),
     "a.go": ("package shop\n\n{}\nfunc size() int { return 0 }\n",
              "func (c *Cart) total(a int) int {\n\treturn 1\n}\n", "Cart.total size"),
     "a.rs": ("impl Cart {\n{}\n    fn size() -> u8 { 0 }\n}\n",
-             "    pub fn total(&self) -> u8 {\n        return 1;\n    }\n", "Cart Cart.total Cart.size"),
+             "  pub fn total(&self) -> u8 {\n    return 1;\n  }\n", "Cart Cart.total Cart.size"),
 }  # fmt: skip
 each_language = pytest.mark.parametrize("path", SOURCES)
 

@@ -46,6 +46,7 @@ def check_words(check: ev.Check) -> tuple[str, str]:
     words = [
         f"{counts[kind]} {kind}" for kind in ("failed", "passed", "skipped") if counts.get(kind)
     ]
+    words += ["the rest not run"] * check.partial
     return titles[check.role], ", ".join(words) or f"exit {check.exit_code}"
 
 

@@ -17,6 +17,8 @@ from bench.release import release_folder
 
 
 class Agentnb(Contestant):
+    start: tuple[str, ...] = ("-m", "agentnb")
+
     def package(self) -> Path:
         return Path(agentnb.__file__).parent
 
@@ -25,7 +27,7 @@ class Agentnb(Contestant):
         compile_installed("agentnb")
 
     def launch(self, task: Task, engine: Engine, seconds: float) -> Launch:
-        command = [sys.executable, "-m", "agentnb", "run", task.briefing, "--check", task.check]
+        command = [sys.executable, *self.start, "run", task.briefing, "--check", task.check]
         command += ["--model", engine.model, "--host", MODEL_URL, "--yes", "--json"]
         command += ["--max-seconds", str(seconds)]
         variables = {
@@ -42,6 +44,16 @@ class Agentnb(Contestant):
                 if (event := json.loads(line))["type"] == "check":
                     seconds += event["seconds"]
         return seconds
+
+
+class Conversation(Agentnb):
+    """Without samples, to show what they are worth."""
+
+    start = (
+        "-c",
+        "import runpy; from agentnb.solvers import choose; "
+        "choose.SOLVERS = (choose.Conversation,); runpy.run_module('agentnb', run_name='__main__')",
+    )
 
 
 class Release(Agentnb):
