@@ -108,13 +108,15 @@ class Examiner:
         named += self._spectrum.paths if self._spectrum else ()
         named += named_files(self.request, codebase.code)
         named = [path for path in named if path in codebase.code]
-        # A failure may name its test and not the test's file. Or it names only what it called.
-        words = set(re.findall(r"\btest\w+", text)) if named else names_in(text + self.request)
-        tests = [path for path in codebase.code if "test" in path.lower() or not named]
-        is_found = not words or any(words & m.declared for m in codebase.modules(named))
-        return named + [
-            m.path for m in codebase.modules([] if is_found else tests) if words & m.declared
-        ]
+        if not named:  # As when the check is a function: all that is known is what it called.
+            words = names_in(f"{text} {self.request}")
+            return [module.path for module in codebase.modules() if words & module.declared]
+        # A failure may name its test, and not the test's file.
+        tests = set(re.findall(r"\btest\w+", text))
+        if tests and not any(tests & module.declared for module in codebase.modules(named)):
+            others = codebase.modules(path for path in codebase.code if "test" in path.lower())
+            named += [module.path for module in others if tests & module.declared]
+        return named
 
 
 def _frame(found: re.Match[str], modules: Sequence[Module]) -> list[Location]:

@@ -12,6 +12,7 @@ from itertools import zip_longest
 from agentnb.code.language import Definition
 from agentnb.code.localise import Suspect
 from agentnb.code.module import Module
+from agentnb.code.splice import named
 from agentnb.context.excerpts import Excerpts
 from agentnb.context.failure import FailureContext
 from agentnb.solvers.infill.answers import Answer, EditSpan, Hunk
@@ -103,41 +104,34 @@ def _additions(failure: FailureContext) -> Iterator[Sample]:
         return
     name = found["imported"] or found["attribute"] or found["method"]
     for module in (module for module in failure.modules if module.editable):
-        tops = [one for one in module.outline if one.kind in ("function", "class")]
+        owners = [d for d in named(module.outline) if d.name == found["class"]]
         if module.stem in (found["module"], found["holder"]):
-            lead = f"\n\nclass {name}" if name[0].isupper() else f"\n\ndef {name}("
-            at = max((one.end for one in tops), default=len(module.lines))
-            span = EditSpan(module, slice(at, at), lead, 0)
-        elif (owner := _class(tops, found["class"])) and f".{name}(" in failure.text:
-            margin = _inner_margin(module, owner)
-            span = EditSpan(
-                module, slice(owner.end, owner.end), f"\n{margin}def {name}(self", len(margin)
-            )
+            at = max((one.end for one in named(module.outline)), default=len(module.lines))
+            margin, lead = "", f"\n\nclass {name}" if name[0].isupper() else f"\n\ndef {name}("
+        elif owners and f".{name}(" in failure.text:
+            at, margin = owners[0].end, _inner_margin(module, owners[0])
+            lead = f"\n{margin}def {name}(self"
         else:
             continue
+        span = EditSpan(module, slice(at, at), lead, len(margin))
         yield from [_definition(failure, f"Add `{name}` to {module.path}.", span)] * 3
-
-
-def _class(definitions: list[Definition], name: str) -> Definition | None:
-    return next((one for one in definitions if (one.kind, one.name) == ("class", name)), None)
 
 
 def _imports(failure: FailureContext) -> Iterator[Sample]:
     """For a name that is not defined."""
-    found = _UNDEFINED.search(failure.text)
-    for module, line in failure.frames[-1:] if found else ():
-        if found and module.editable and found[1] in names_in(module.lines[line]):
-            at = next(
-                (one.start for one in module.outline if "__future__" not in module.text(one)), 0
-            )
-            for lead in ("import", "from")[:: 1 if f"{found[1]}." in module.lines[line] else -1]:
-                task = f"Which import of `{found[1]}` does {module.path} need?"
-                span = EditSpan(module, slice(at, at), lead, 0)
-                yield Sample(failure, task, f"```python\n{lead}", span, 30, ("```", "\n"))
+    if not (failure.frames and (found := _UNDEFINED.search(failure.text))):
+        return
+    (module, line), name = failure.frames[-1], found[1]
+    if module.editable and name in names_in(module.lines[line]):
+        starts = (one.start for one in module.outline if "__future__" not in module.text(one))
+        at, task = next(starts, 0), f"Which import of `{name}` does {module.path} need?"
+        for lead in ("import", "from") if f"{name}." in module.lines[line] else ("from", "import"):
+            span = EditSpan(module, slice(at, at), lead, 0)
+            yield Sample(failure, task, f"```python\n{lead}", span, 30, ("```", "\n"))
 
 
 def _definition(failure: FailureContext, task: str, span: EditSpan) -> Sample:
-    """The reply begins with what comes before the definition: first its class, then the top."""
+    """The reply begins with the code before the definition or, of much code, what it needs most."""
     module, at = span.module, span.lines.start
     before = Excerpts(SURROUNDINGS)
     if not before.add(module, range(at)):
@@ -145,10 +139,9 @@ def _definition(failure: FailureContext, task: str, span: EditSpan) -> Sample:
         before.add(module, [one.header for one in classes])
         owners = {"", *(one.name for one in classes)}
         earlier = [d for d in module.outline if d.end <= at and d.owner in owners]
-        for one in sorted(
-            earlier, key=lambda d: (d.kind == "function" and d.name != "__init__", -d.start)
-        ):
-            before.add(module, range(one.start, one.end) if one.kind != "class" else ())
+        earlier.sort(key=lambda d: (d.kind == "function" and d.name != "__init__", -d.start))
+        for one in (one for one in earlier if one.kind != "class"):
+            before.add(module, range(one.start, one.end))
     # A tokenizer gives the last space of an indentation to the word that follows.
     code = (before.text(module) + span.lead.removesuffix(" ")).lstrip("\n")
     opening = f"```{module.language.names[0]}\n{code}"
