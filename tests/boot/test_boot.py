@@ -15,7 +15,6 @@ import pytest
 from agentnb import AgentError, boot
 from agentnb.cancel import CancelToken
 from agentnb.events import Message
-from agentnb.host import registry as registry_module
 from agentnb.models.choose import open_model
 from agentnb.models.protocol import Prompt
 from agentnb.settings import Connection, Settings, ollama_name
@@ -49,11 +48,9 @@ def boot_apart(model):
 
 
 def test_a_new_colab_machine_then_a_second_boot_then_a_dead_server(
-    become, releases, registry, monkeypatch, capsys
+    become, releases, registry, capsys
 ):
     become(colab)
-    monkeypatch.setattr(registry_module, "_PART", 30_000_000)
-
     first = boot()
     said = capsys.readouterr().err
     assert (first.model, first.context, first.on_gpu) == ("qwen3.5:9b", 8192, 0)
