@@ -384,7 +384,7 @@ class Agent:
         check = self._check_function if goal.check_is_function else goal.check
         site = Site(settings.workspace, shell, cancel, settings.check_seconds)
         verifier = Verifier(goal, check, site, frozen, state.evidence)
-        ownership = Ownership(self._project.checkpoints, journal.events)
+        ownership = Ownership(self._project.checkpoints, journal.events, shell.had_jobs)
         return Runner(state, context, toolset, verifier, ownership, workspace, cancel)
 
     def _remember(self, journal: Journal, finished: e.Finished | None = None) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentnb.code.languages import PYTHON
 from agentnb.code.spectrum import Trace
 from agentnb.events import Check, Evaluation
 from agentnb.goals.frozen import project_files
@@ -46,9 +47,11 @@ class CommandGoal(Goal):
         with probe_folder(self.site, tally.failing, 0) as probe:
             return self._run(self.site.seconds, probe)
 
-    def trace(self, failed: Check) -> list[Trace]:
-        failing = failed.tally.failing if failed.tally and is_python_runner(failed) else ()
-        if failed.exit_code == TIMED_OUT or (not failing and failed.seconds > TRACE_SECONDS):
+    def trace(self, check: Check) -> list[Trace]:
+        failing = check.tally.failing if check.tally and is_python_runner(check) else ()
+        # With no tests to choose among, the whole command has to run.
+        longest = LONGEST_TRACE / 2 if check.passed else TRACE_SECONDS
+        if check.exit_code == TIMED_OUT or (not failing and check.seconds > longest):
             return []
         with probe_folder(self.site, failing, TRACE_SECONDS) as probe:
             self._run(min(self.site.seconds, LONGEST_TRACE), probe)
@@ -92,6 +95,18 @@ def missing_program(ran: Evaluation, prompt: str) -> str | None:
     found = _MISSING.search(ran.output)
     program = "".join(found.groups("")) if found else None
     return None if program and "/" in program and Path(program).name in prompt else program
+
+
+def uncalled_tests(command: str, ran: Evaluation, root: Path) -> str:
+    """`python test_a.py` passes in silence if nothing in the file calls its tests."""
+    found = re.fullmatch(r"\s*\S*python[\d.]* (\S+\.py)\s*", command)
+    if found and not ran.output.strip():
+        with suppress(OSError):
+            outline = PYTHON.outline((root / found[1]).read_text("utf-8-sig", "replace"))
+            has_tests = any(d.kind == "function" and d.name.startswith("test") for d in outline)
+            if has_tests and not any(d.kind == "statement" and not d.owner for d in outline):
+                return f"no test ran: nothing calls them. Use `python -m pytest {found[1]}`"
+    return ""
 
 
 def _remove_bytecode(root: Path) -> None:

@@ -48,6 +48,11 @@ def gist(output: str) -> str:
     return _NOISE.sub("", output).strip()
 
 
+def complaints(output: str) -> set[str]:
+    """The lines that speak of a failure, to compare two runs that give no counts."""
+    return {line for line in gist(output).split("\n") if re.search(r"(?i)fail|error|assert", line)}
+
+
 def failure_depth(failure: str) -> int:
     """How far down its test the first failure came."""
     place = _FAILED_AT.search(failure)

@@ -5,14 +5,14 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from agentnb.errors import AgentError
 from agentnb.events import Goal
-from agentnb.files import is_settled, signature
+from agentnb.files import explained, is_settled, signature, write_whole
 from agentnb.secrets import is_secret
 from agentnb.walk import IgnoreRules, walk
 
@@ -95,6 +95,19 @@ class FrozenFiles:
                 if (content := read(path)) is not None:
                     self._copies[path] = (content, mode)
         self.fingerprints = dict(fingerprints)
+
+    def accept(self, paths: Iterable[str]) -> list[str]:
+        """Take those of `paths` that are frozen as they are now, and name those that differ."""
+        accepted = []
+        for path in sorted(filter(self._covers, paths)) if self.is_active else ():
+            was, now = self.fingerprints.pop(path, "missing"), self._fingerprint(path)
+            self._copies.pop(path, None)
+            if now != "missing":
+                self._present.add(path)
+                self.fingerprints[path] = now
+                self._keep_copy(path)
+            accepted += [path] * (now != was)
+        return accepted
 
     def release_changed(self) -> bool:
         """What the untouched check itself rewrites is its output, and no part of the goal."""
@@ -182,11 +195,10 @@ class FrozenFiles:
                 folder.unlink()
         if file.is_dir() and not file.is_symlink():
             shutil.rmtree(file)
-        file.unlink(missing_ok=True)
-        file.parent.mkdir(parents=True, exist_ok=True)
         content, mode = self._copies[path]
-        file.write_bytes(content)
-        file.chmod(mode)
+        with explained(f"put back {path}"):
+            write_whole(file, content)
+            file.chmod(mode)
 
     def _walk(self) -> set[str]:
         return {path for path in project_files(self._root) if "__pycache__/" not in path}
@@ -214,9 +226,10 @@ def _check_scripts(root: Path, goal: Goal, prompt: str) -> Iterator[str]:
         if len(word) < 250 and path.is_relative_to(root) and path.is_file():
             is_driver = path.suffix in (".sh", ".bat", ".ps1", "") and path.name not in prompt
             is_script = path.suffix or os.access(path, os.X_OK)
-            if path.suffix != ".ipynb" and (
-                _JUDGING_NAME.search(path.stem) or (is_driver and is_script)
-            ):
+            is_compared = re.search(rf"\b(diff|cmp)\b[^|;&]*{re.escape(word)}", commands)
+            is_written = re.search(rf"(>|\btee|-o) *[\"']?{re.escape(word)}", commands)
+            judges = _JUDGING_NAME.search(path.stem) or (is_driver and is_script) or is_compared
+            if judges and path.suffix != ".ipynb" and not is_written:
                 yield path.relative_to(root).as_posix()
 
 

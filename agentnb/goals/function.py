@@ -26,5 +26,10 @@ class FunctionGoal(Goal):
             answer = "".join(traceback.format_exception(type(error), error, frames))
         if isinstance(answer, str):  # Never truthy by accident: text says what is wrong.
             return Evaluation(passed=False, output=answer or "The check returned an empty string.")
-        output = "" if answer is None else f"The check returned {answer!r}."
-        return Evaluation(passed=answer is None or bool(answer), output=output)
+        if answer is None:
+            return Evaluation(passed=True)
+        # NumPy has its own True. A number may be a score, or a count of errors.
+        is_verdict = type(answer).__name__ in ("bool", "bool_")
+        advice = "" if is_verdict else " To pass, it must return True or nothing."
+        output = f"The check returned {answer!r}.{advice}"
+        return Evaluation(passed=is_verdict and bool(answer), output=output)

@@ -36,6 +36,6 @@ class Goal(Protocol):
         """Only what failed `before`, if that is much quicker than the whole. It is never a pass."""
         return None
 
-    def trace(self, failed: Check) -> list[Trace]:
+    def trace(self, check: Check) -> list[Trace]:
         """Which lines each test runs, if that can be found out."""
         return []

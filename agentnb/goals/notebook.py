@@ -24,6 +24,11 @@ try:
     )
 except nbclient.exceptions.CellExecutionError as error:
     sys.exit(str(error))
+for cell in book.cells:  # A `!python` that crashes raises nothing.
+    printed = "".join(output.get("text", "") for output in cell.get("outputs", ()))
+    is_command = any(line.lstrip().startswith("!") for line in cell.source.splitlines())
+    if is_command and "Traceback (most recent call last)" in printed:
+        sys.exit(f"A command crashed in this cell:\\n{cell.source}\\n{printed}")
 print("Every cell ran.")
 """
 

@@ -11,7 +11,8 @@ MAX_REPORT_BYTES = 50_000_000
 MAX_NAMES = 500
 
 _SUMMARIES = re.compile(
-    r"^(?:=+ )?(\d+ [a-z]+(?: [a-z]+)?(?:, \d+ [a-z]+(?: [a-z]+)?)*) in [\d.]+s"  # pytest
+    r"^(?:=+ |(?!\d+ errors? in))"  # Any program may print that.
+    r"(\d+ [a-z]+(?: [a-z]+)?(?:, \d+ [a-z]+(?: [a-z]+)?)*) in [\d.]+s"  # pytest
     r"|^ *Tests:? +(\d+ [a-z]+.*)"  # Jest, Vitest
     r"|^test result: \w+\. (.*)",  # Cargo
     re.MULTILINE,
@@ -19,13 +20,46 @@ _SUMMARIES = re.compile(
 _UNITTEST = re.compile(
     r"^Ran (\d+) tests? in .{0,80}\s+(?:OK|FAILED)(?: \((.{0,200})\))?", re.MULTILINE
 )
-_FAILING = re.compile(r"^(?:FAILED|ERROR|FAIL):? (?!\()(.+?)(?: - .*)?$", re.MULTILINE)
+_FAILING = re.compile(
+    r"^(?:(?:FAILED|ERROR|FAIL):?| *not ok \d+ -| *✖(?! failing))"
+    r" (?!\()(.+?)(?: - .*| \([\d.]+ms\))?$",
+    re.MULTILINE,
+)
+_NODE = re.compile(r"^[#ℹ] (pass|fail|cancelled|skipped|todo) (\d{1,9})\r?$", re.MULTILINE)
+_NOTHING_TO_MAKE = re.compile(r"\s*make: (?:.* is up to date|Nothing to be done for .*)\.\s*")
+_IGNORES_COUNTS = re.compile(
+    r"(?:^|[;&|(])\s*!\s|\$\?|\bgrep\b[^|;&]*\bfailed|--co(?:llect-only)?\b", re.IGNORECASE
+)
 _CUT_SHORT = re.compile(r"errors? during collection|stopping after \d+ failure|_FailedTest")
-_RUNNER = re.compile(r"\s*(?:\S*python[\d.]* -m )?(?:pytest|unittest)\b(?!.*(?:--version|--help))")
+# Unless its output goes elsewhere, as in `2> log`.
+_RUNNER = re.compile(
+    r"\s*(?:\S*python[\d.]* -m )?(?:pytest|unittest(?!.*(?:>(?!&)|\| *grep))|node --test)\b"
+    r"(?!.*(?:--version|--help))"
+)
 
 
 def names_runner(command: str) -> bool:
     return bool(_RUNNER.match(command))
+
+
+def ignores_counts(command: str, expect: str | None) -> bool:
+    """With `! pytest` or `pytest | grep failed`, failing tests are the goal. `--co` runs none."""
+    return bool(_IGNORES_COUNTS.search(command)) or "failed" in (expect or "")
+
+
+def did_nothing(command: str, ran: Evaluation) -> str:
+    """Why a command that should run tests can be seen to have run none, or ""."""
+    if ran.tally and not (ran.tally.passed or ran.tally.failed):
+        return "no test ran"
+    if re.search(r"\bmake\b.* (test|check)", command) and _NOTHING_TO_MAKE.fullmatch(ran.output):
+        return "make ran nothing: declare its target .PHONY"
+    return ""
+
+
+def vanished(ran: Evaluation, before: Tally | None) -> list[str]:
+    """Tests that failed and are now not heard of. Node counts a file that exits early as a pass."""
+    failing = before.failing if before and _NODE.search(ran.output) else ()
+    return [name for name in failing if f" {name}" not in ran.output]
 
 
 def is_python_runner(ran: Evaluation) -> bool:
@@ -74,6 +108,9 @@ def _counts_in(output: str) -> list[Counter[str]]:
         skipped = parts.get("skipped", 0) + parts.get("expected failures", 0)
         passed = max(0, int(ran[:9]) - failed - skipped)
         found.append(Counter(passed=passed, failed=failed, skipped=skipped))
+    if node := Counter({word: int(n) for word, n in _NODE.findall(output)}):
+        failed, skipped = node["fail"] + node["cancelled"], node["skipped"] + node["todo"]
+        found.append(Counter(passed=node["pass"], failed=failed, skipped=skipped))
     return found
 
 

@@ -10,16 +10,17 @@ from agentnb import events as e
 from agentnb.code.spectrum import Trace
 from agentnb.errors import AgentError
 from agentnb.goals.choose import open_goal
-from agentnb.goals.command import missing_program
+from agentnb.goals.command import missing_program, uncalled_tests
 from agentnb.goals.discover import find_test_command
 from agentnb.goals.evidence import Evidence
-from agentnb.goals.feedback import failure_depth, trim_failure
+from agentnb.goals.feedback import complaints, failure_depth, trim_failure
 from agentnb.goals.frozen import FrozenFiles
-from agentnb.goals.goal import CheckArgument, Site
-from agentnb.goals.reports import names_runner, objection
-from agentnb.text import clip
+from agentnb.goals.goal import CheckArgument, Goal, Site
+from agentnb.goals.reports import did_nothing, ignores_counts, names_runner, objection, vanished
+from agentnb.text import clip, some
 
 MAX_OUTPUT = 16_000
+CONFIRMATIONS = 4
 Role = Literal["goal", "guard", "baseline"]
 
 
@@ -49,6 +50,7 @@ class Verifier:
         was = self._evidence
         if read and was.frozen and was.frozen_goal == self.terms:
             self.frozen.recall(was.frozen.files, partial(read, was.frozen_commit))
+            was.edited.clear()  # A check may have been running at the kill.
         else:
             self.frozen.freeze()
             if self.frozen.is_active:
@@ -76,13 +78,21 @@ class Verifier:
             yield from self._verify("guard", self.guard)
         self.is_stale = False
 
-    def trace(self, failed: e.Check) -> list[Trace]:
-        is_goal = failed.role == "goal" and self._goal
-        traces = (is_goal or open_goal(failed.command, self.site)).trace(failed)
+    def trace(self, check: e.Check) -> list[Trace]:
+        is_goal = check.role == "goal" and self._goal
+        traces = (is_goal or open_goal(check.command, self.site)).trace(check)
         self.frozen.put_back()
         return traces
 
+    def accept_users_edits(self) -> e.Events:
+        """The tests are the user's to change, also during a run."""
+        if files := self.frozen.accept(self._evidence.edited):
+            self.is_stale = True
+            yield e.Frozen(files=self.frozen.fingerprints)
+            yield e.Notice(text=f"You changed {some(files)}. The run takes that as its new goal.")
+
     def put_back(self) -> e.Events:
+        yield from self.accept_users_edits()
         if files := self.frozen.put_back():
             names = ", ".join(files[:10])
             yield e.Notice(
@@ -103,7 +113,8 @@ class Verifier:
             if self.frozen.release_changed():
                 yield e.Frozen(files=self.frozen.fingerprints)
         score = before.score if before and is_part else ran.score
-        if problem := self._tampering() or self._objection(role, command, ran, baseline):
+        problem = self._flakiness(goal, ran, role) or self._tampering()
+        if problem := problem or self._objection(role, command, ran, baseline):
             score = None
         elif role == "goal" and ran.passed and not has_words(ran.output, self.terms.expect):
             problem = f"the output does not say {self.terms.expect!r}"
@@ -130,6 +141,13 @@ class Verifier:
                 "Install it, or correct the command."
             )
 
+    def _flakiness(self, goal: Goal, ran: e.Evaluation, role: Role) -> str:
+        """A pass on the very files that failed has to repeat itself."""
+        is_in_doubt = role == "goal" and ran.passed and self._evidence.has_failed_here()
+        if is_in_doubt and not all(goal.evaluate().passed for _ in range(CONFIRMATIONS)):
+            return "the check is flaky: it passes and fails on the same files"
+        return ""
+
     def _tampering(self) -> str:
         touched = self.frozen.put_back()
         return f"frozen files are not as they were: {', '.join(touched[:10])}" if touched else ""
@@ -137,13 +155,15 @@ class Verifier:
     def _objection(self, role: Role, command: str, ran: e.Evaluation, was: e.Check | None) -> str:
         """Why the runner's report makes exit code 0 no pass."""
         before, expect = was.tally if was else None, self.terms.expect if role == "goal" else None
-        # `! pytest` or `pytest | grep failed` means that failing tests are the goal.
-        wants_failure = re.search(r"!|\$\?|\bfailed", f"{command} {expect}")
-        if not ran.passed or wants_failure or not (before or ran.tally or names_runner(command)):
+        if not ran.passed or ignores_counts(command, expect):
             return ""
-        if (
-            before and not self._judged
-        ):  # These tests are not frozen: changing them may be the task.
+        if nothing := did_nothing(command, ran) or uncalled_tests(command, ran, self.site.root):
+            return nothing if self._judged else ""
+        if not (before or ran.tally or names_runner(command)):
+            return ""
+        if self._judged and not self.terms.unfreeze and (gone := vanished(ran, before)):
+            return f"tests did not run: {some(gone)}"
+        if before and not self._judged:  # They are not frozen: changing them may be the task.
             before = e.Tally(skipped=ran.tally.skipped if ran.tally else 0, source=before.source)
         may_skip, may_shrink = self.frozen.mention_skips, bool(self.terms.unfreeze)
         return objection(ran.tally, before, may_skip=may_skip, may_shrink=may_shrink)
@@ -153,7 +173,7 @@ class Verifier:
         if self._judged or before is None or before.passed:
             return False
         if before.tally is None or not before.tally.complete:
-            return True
+            return complaints(ran.output) <= complaints(before.output)
         return ran.tally is not None and set(ran.tally.failing) <= set(before.tally.failing)
 
 

@@ -1,8 +1,11 @@
 """How a run ends, and how it says so."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 
-from agentnb.events import Ceiling, Check, Outcome, Piece
+from agentnb.events import Ceiling, Check, Event, Outcome, Piece
+from agentnb.goals.reach import reach
+from agentnb.goals.reports import did_nothing
 from agentnb.goals.verifier import Verifier
 from agentnb.run.state import RunState
 from agentnb.state.ownership import Ownership
@@ -18,17 +21,24 @@ class Ending:
     interrupted: bool = False
 
 
+_NO_CHANGE = " now, with no file changed. If nothing else has changed either, it is flaky"
 INTERRUPTED = Ending("stopped", "stopped by the user", "stop", interrupted=True)
 
 
-def verdict(state: RunState, verifier: Verifier, ownership: Ownership) -> Ending | None:
+def verdict(
+    state: RunState, verifier: Verifier, ownership: Ownership
+) -> Generator[Event, None, Ending | None]:
     """Whether the run is over. Nothing but a check that passed makes it `verified`."""
     history, check, goal = state.history, state.evidence.check, verifier.terms
     if goal.check and check and check.passed:
-        already = " already, so the model was not asked" if not history.step else ""
-        return Ending("verified", f"`{goal.check}` passes{already}")
+        how = " already, so the model was not asked"
+        if history.step:
+            how = "" if ownership.own_files() else _NO_CHANGE
+        return Ending("verified", f"`{goal.check}` passes{how}")
     if history.said_done and not goal.check and (check is None or check.passed):
-        return _on_last_word(check, verifier, ownership.own_files())
+        if ending := _on_last_word(check, verifier, ownership.own_files()):
+            return ending
+        return (yield from _on_own_tests(state, verifier, ownership))
     if state.gave_up is not None:
         return Ending("stopped", f"the model gave up: {one_line(state.gave_up, 400)}", "goal")
     if reached := state.budget.reached():
@@ -44,7 +54,9 @@ def out_of_time(state: RunState) -> Ending:
     return Ending("stopped", reason, "stop", "time")
 
 
-def _on_last_word(guard: Check | None, verifier: Verifier, changed: dict[str, bool]) -> Ending:
+def _on_last_word(
+    guard: Check | None, verifier: Verifier, changed: dict[str, bool]
+) -> Ending | None:
     """The model says it has finished, and there is no check: what does the guard show?"""
     if guard is None:
         return Ending("answered", "not verified: no check was given")
@@ -55,6 +67,8 @@ def _on_last_word(guard: Check | None, verifier: Verifier, changed: dict[str, bo
         return Ending(
             "answered", f"not verified: nothing new broke, but {failing} failed as before"
         )
+    if nothing := did_nothing(guard.command, guard):
+        return Ending("answered", f"not verified: under `{guard.command}`, {nothing}")
     if verifier.terms.guard:
         return Ending("verified", f"`{guard.command}` passes")
     if tests := [
@@ -62,4 +76,24 @@ def _on_last_word(guard: Check | None, verifier: Verifier, changed: dict[str, bo
     ]:
         reason = f"not verified: `{guard.command}` passes, but the run changed {some(tests)}"
         return Ending("answered", reason)
+    return None
+
+
+def _on_own_tests(
+    state: RunState, verifier: Verifier, ownership: Ownership
+) -> Generator[Event, None, Ending]:
+    """Tests that the user did not name verify a change only if they run it, or it mends them."""
+    guard = state.evidence.check
+    assert guard
+    reached = []
+    if changes := ownership.own_lines(".py"):
+        yield from ownership.record("user")
+        yield from verifier.accept_users_edits()
+        reached = list(reach(changes, verifier.trace(guard)))
+        yield from ownership.record("agent")
+    is_mended = not state.evidence.baselines.get(guard.command, guard).passed
+    unrun = [name for name, is_run in reached if not is_run]
+    if unrun or not (reached or is_mended):
+        what = f"no test runs {some(unrun)}" if unrun else "no test is known to run the change"
+        return Ending("answered", f"not verified: nothing broke (`{guard.command}`), but {what}")
     return Ending("verified", f"the project's tests pass (`{guard.command}`)")

@@ -64,7 +64,7 @@ class Runner:
             yield from self._evaluate()
             while not inbox.empty():
                 yield e.UserMessage(text=inbox.get())
-            if verdict := ending.verdict(state, self.verifier, self.ownership):
+            if verdict := (yield from ending.verdict(state, self.verifier, self.ownership)):
                 return verdict
             yield from self._search.advance()
 
@@ -99,12 +99,14 @@ class Runner:
             return
         for event in self.ownership.record("user", always=always):
             yield event
-            if isinstance(event, e.Checkpoint) and event.files and self.state.history.step:
-                yield e.Nudge(text=f"Meanwhile the user changed {some(event.files)}.")
+            match event:
+                case e.Checkpoint(by="user", files=files) if files and self.state.history.step:
+                    yield e.Nudge(text=f"Meanwhile the user changed {some(files)}.")
 
     def _before_change(self) -> e.Events:
         if not self.state.acted:
             yield from self._checkpoint()
+            yield from self.verifier.accept_users_edits()
         if self.verifier.needs_baseline:
             yield from self.verifier.baseline()
 
@@ -116,18 +118,20 @@ class Runner:
                 yield from self._calls.abandon()
                 yield from self._checkpoint()
                 yield from self._search.evaluate(whole=True)
-                verdict = ending.verdict(self.state, self.verifier, self.ownership)
+                verdict = yield from ending.verdict(self.state, self.verifier, self.ownership)
                 if verdict and verdict.outcome == "verified":
                     return verdict
         return ending.out_of_time(self.state)
 
     def _close(self, end: Ending, go_on: str) -> e.Events:
         state = self.state
-        self.verifier.site.shell.close()
+        shell = self.verifier.site.shell
+        has_acted = state.acted or shell.had_jobs()
+        shell.close()
         if end.outcome != "waiting":
             yield from self._calls.abandon()
         if self.ownership.commit:
-            yield from self.ownership.record("agent" if state.acted else "user")
+            yield from self.ownership.record("agent" if has_acted else "user")
         if put_back := list(self.verifier.put_back()):
             yield from put_back
             yield from self.ownership.record("agent")

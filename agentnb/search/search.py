@@ -95,5 +95,6 @@ class Search:
             self._examiner = was = Examiner(Codebase(self._workspace), history.request, check)
         if not history.attempt.solver and was.wants_clues:
             yield from self._ownership.record("user")
+            yield from self._verifier.accept_users_edits()
             was.add_clues(self._verifier.trace(check), self._recent_changes())
             yield from self._ownership.record("agent")

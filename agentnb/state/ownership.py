@@ -1,21 +1,30 @@
 """Whose change is it: a run's checkpoints, each with its owner, and going back to one."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from difflib import SequenceMatcher
 from typing import Literal
 
 from agentnb import events as e
 from agentnb.state import undo
 from agentnb.state.checkpoints import Checkpoints
-from agentnb.text import clip, some
+from agentnb.text import clip, some, split_lines
 
 MAX_STEP_DIFF = 20_000
 
 
 class Ownership:
-    """`journal` is the run's own list of events, which grows as they are yielded."""
+    """`journal` is the run's own list of events, which grows as they are yielded.
 
-    def __init__(self, checkpoints: Checkpoints, journal: Sequence[e.Stored]) -> None:
-        self._checkpoints, self._journal = checkpoints, journal
+    A change made while the agent `had_jobs` in the background counts as the agent's.
+    """
+
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        journal: Sequence[e.Stored],
+        had_jobs: Callable[[], bool] = bool,
+    ) -> None:
+        self._checkpoints, self._journal, self._had_jobs = checkpoints, journal, had_jobs
         self._left_out: set[str] = set()
 
     @property
@@ -28,6 +37,7 @@ class Ownership:
     ) -> e.Events:
         """Take a checkpoint, unless it is given. What has changed since the last one is `by`'s."""
         checkpoints, last = self._checkpoints, self.commit
+        by = "agent" if self._had_jobs() else by
         if (commit := commit or checkpoints.take()) != last or always:
             files = checkpoints.changed(last, commit) if last else ()
             diff = clip(checkpoints.diff(last, commit), MAX_STEP_DIFF) if files else ""
@@ -56,6 +66,21 @@ class Ownership:
         return {
             path: path not in load(old).files for (old, _), paths in own.items() for path in paths
         }
+
+    def own_lines(self, suffix: str) -> dict[str, tuple[str, set[int]]]:
+        """For each file of that kind, its text and the agent's lines in it, from 0."""
+        found = {}
+        for commits, paths in undo.own_changes(self._journal, self._checkpoints).items():
+            for path in (path for path in paths if path.endswith(suffix)):
+                old, new = (
+                    (self.read(one, path) or b"").decode("utf-8-sig", "replace") for one in commits
+                )
+                edits = SequenceMatcher(None, split_lines(old), split_lines(new)).get_opcodes()
+                spans = (
+                    range(at, max(end, at + 1)) for kind, _, _, at, end in edits if kind != "equal"
+                )
+                found[path] = new, {line for span in spans for line in span}
+        return found
 
     def own_diff(self) -> str:
         return self._checkpoints.diff_of(undo.own_changes(self._journal, self._checkpoints))

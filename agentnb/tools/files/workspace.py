@@ -142,7 +142,8 @@ class Workspace:
         name = self.relative(real)
         if self.is_frozen(name):
             raise ToolError(
-                f"{name} is frozen: it is part of the check. Change the code, not the tests."
+                f"{name} is frozen: it is part of the check. Change the code, not the tests. "
+                f"Only the user can release it, with --unfreeze {name}."
             )
         # A repository's internals can live in a folder of any name.
         for parent in (self.root / inner for inner in PurePath(name).parents):

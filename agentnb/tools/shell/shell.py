@@ -21,6 +21,7 @@ from agentnb.tools.shell.process.memory import MemoryWatch, default_megabytes
 from agentnb.tools.shell.process.output import Capture
 
 TIMED_OUT, NOT_STARTED = 124, 126
+_LINGER = 0.25
 _POLL = 0.05
 
 # Nobody is there to page, edit, answer a prompt or close a window.
@@ -74,6 +75,7 @@ class Shell:
         self._tripwire = Tripwire(view, self.sandbox)
         weakref.finalize(self, self._tripwire.release)
         self._background: list[Job] = []
+        self._had_jobs = False
 
     def suits(self, settings: Settings, secrets: Secrets) -> bool:
         """Then it should be kept: its temporary folder and its container hold the model's work."""
@@ -112,10 +114,15 @@ class Shell:
             output = "\n".join([output.rstrip("\n"), *(f"[{note}]" for note in notes)]).lstrip("\n")
         return Ran(TIMED_OUT if code is None else code, self._secrets.mask(output), code is None)
 
+    def had_jobs(self) -> bool:
+        """Whether a command has gone on in the background since this was last asked."""
+        had, self._had_jobs = self._had_jobs, any(job.alive for job in self._background)
+        return had
+
     def close(self) -> None:
         """End whatever commands have left running. The shell can be used again."""
         running = [job for job in self._background if job.alive]
-        self._background = []
+        self._background, self._had_jobs = [], False
         self._memory.watch(())
         for job in running:
             job.end()
@@ -141,8 +148,9 @@ class Shell:
         finally:
             if code is None:
                 job.end()
-            elif job.alive:
+            elif _lingers(job):
                 self._background.append(job)
+                self._had_jobs = True
             self._memory.watch(tuple(self._background))
 
     def _environment(self) -> dict[str, str]:
@@ -150,6 +158,14 @@ class Shell:
         path = [variables.get("PATH", os.defpath), str(Path(sys.executable).parent)]
         variables |= {"PATH": os.pathsep.join(path), "TMPDIR": str(self.scratch)}
         return {name: value for name, value in variables.items() if name not in _NOT_INHERITED}
+
+
+def _lingers(job: Job) -> bool:
+    """Word that the last process is gone comes a moment after the exit code."""
+    deadline = time.monotonic() + _LINGER
+    while job.alive and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return job.alive
 
 
 def _circumstances(settings: Settings, secrets: Secrets) -> object:

@@ -1,0 +1,165 @@
+"""Checks as people type them give no wrong verdict, in either direction."""
+
+import itertools
+import shutil
+
+import nbformat
+import pytest
+
+from tests.support import (
+    BROKEN,
+    FIX,
+    MENDED,
+    PYTEST,
+    SHAPES,
+    TESTS,
+    UNITTEST,
+    bash,
+    lay_out,
+    of_type,
+    scripted,
+    write,
+)
+
+CODE = {"shapes.py": BROKEN}
+PLAIN_TEST = "from shapes import area\n\ndef test_area():\n    assert area(2, 3) == 6\n"
+JS = {
+    "shapes.js": "exports.area = (w, h) => w + h;\n",
+    "shapes.test.js": "const { area } = require('./shapes');\n"
+    "require('node:test')('the area', () => require('assert').equal(area(2, 3), 6));\n",
+}
+JS_FIX = write("shapes.js", JS["shapes.js"].replace("+", "*"))
+JS_ASSERTS = JS | {"shapes.test.js": "require('assert').equal(require('./shapes').area(2, 3), 6);"}
+PRINTS = {"p.py": "print(1)\n", "out.txt": "2\n"}
+EXITS = write("shapes.py", "import os\nos._exit(0)\n")
+
+NO_PASS = {
+    "unittest finds nothing": (CODE, UNITTEST, "Done."),
+    "nothing calls the tests": (CODE | {"test_a.py": PLAIN_TEST}, "python test_a.py", "Done."),
+    "make is up to date": ({"Makefile": "test:\n\tfalse\n", "test/a": ""}, "make test", "Done."),
+    "node finds nothing": ({"a.js": ""}, "node --test", "Done."),
+    "node through a pipe": (JS, "node --test | tail", "Done."),
+    "node exits": (JS, "node --test", write("shapes.js", "process.exit(0);\n")),
+    "node exits, spec": (
+        JS,
+        "node --test --test-reporter=spec",
+        write("shapes.js", "process.exit(0)"),
+    ),
+    "an option says failed": (SHAPES, f"{PYTEST} --failed-first", EXITS),
+    "the expected output is edited": (
+        PRINTS,
+        "python p.py | diff - out.txt",
+        bash("echo 1 > out.txt"),
+    ),
+}
+PASS = {
+    "unittest into a log": (SHAPES, f"{UNITTEST} 2> log", FIX),
+    "unittest into grep": (SHAPES, f"{UNITTEST} 2>&1 | grep -q OK", FIX),
+    "node": (JS, "node --test", JS_FIX),
+    "node, spec": (JS, "node --test --test-reporter=spec", JS_FIX),
+    "node with plain asserts": (JS_ASSERTS, "node --test", JS_FIX),
+    "only collecting": (SHAPES | {"shapes.py": ""}, f"{PYTEST} --collect-only", FIX),
+    "failing is the goal": (
+        SHAPES | {"shapes.py": MENDED},
+        f"! {UNITTEST}",
+        write("shapes.py", BROKEN),
+    ),
+    "it prints like a runner": (
+        {"p.py": "1 / 0"},
+        "python p.py",
+        write("p.py", "print('2 errors in 0.5s')"),
+    ),
+    "the output is compared": (
+        PRINTS,
+        "python p.py > got.txt; diff got.txt out.txt",
+        write("p.py", "print(2)"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", [*NO_PASS, *PASS])
+def test_the_verdict(workspace, name):
+    files, check, reply = (NO_PASS | PASS)[name]
+    if check.startswith(("node", "make")) and not shutil.which(check[:4]):
+        pytest.skip(f"needs {check[:4]}")
+    result = scripted(lay_out(workspace, files), [reply])[0].run("fix", check=check, max_steps=1)
+    assert result.outcome == ("verified" if name in PASS else "stopped")
+
+
+@pytest.mark.parametrize("answer", [3, 0.5, ["a fault"]])
+def test_a_function_that_returns_a_number_or_a_list_does_not_pass(workspace, answer):
+    result = scripted(workspace, [])[0].run("go", check=lambda: answer, max_steps=1)
+    assert "must return True or nothing" in result.events[-1].last_check
+
+
+def test_a_flaky_check_is_called_flaky(workspace):
+    verdicts = itertools.cycle([False, True, True])
+    agent, _ = scripted(workspace, [bash("true")])
+    result = agent.run("fix", check=lambda: next(verdicts), max_steps=1)
+    assert result.outcome == "stopped"
+    assert "flaky" in of_type(result, "check")[-1].objection
+
+
+@pytest.mark.slow
+def test_a_notebook_whose_command_crashes(workspace):
+    book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("!python train.py")])
+    lay_out(workspace, {"lab.ipynb": nbformat.writes(book), "train.py": "1 / 0\n"})
+    result = scripted(workspace, [write("train.py", "")])[0].run("fix", check="lab.ipynb")
+    assert [check.passed for check in of_type(result, "check")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome", "words"),
+    [
+        (
+            write("shapes.py", f"{MENDED}\ndef median(a):\n    return 0\n"),
+            "answered",
+            "runs median",
+        ),
+        (write("README", "Areas.\n"), "answered", "nothing broke"),
+        (
+            write("shapes.py", MENDED.replace("width * height", "height * width")),
+            "verified",
+            "pass",
+        ),
+    ],
+)
+def test_the_projects_own_tests_verify_only_what_they_run(
+    workspace, monkeypatch, reply, outcome, words
+):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    agent, _ = scripted(lay_out(workspace, SHAPES | {"shapes.py": MENDED}), [reply, "Done."])
+    result = agent.run("go")
+    assert (result.outcome, words in result.reason) == (outcome, True)
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_a_red_make_test_does_not_hide_a_new_failure(workspace):
+    files = {"Makefile": "test:\n\t@cat said; false\n", "said": "FAIL a\n"}
+    agent, _ = scripted(lay_out(workspace, files), [write("said", "FAIL a\nFAIL b\n"), "Done."])
+    assert not of_type(agent.run("go", max_steps=2), "check")[-1].passed
+
+
+def test_a_test_that_the_user_edits_during_a_run_is_the_new_goal(workspace):
+    harder = f"{TESTS}\n    def test_line(self):\n        self.assertEqual(area(0, 3), 0)\n"
+    mine = {"test_shapes.py": harder, "conftest.py": "# Mine.\n"}
+    replies = [lambda _: lay_out(workspace, mine) and FIX]
+    result = scripted(lay_out(workspace, SHAPES), replies)[0].run("fix", check=UNITTEST)
+    assert {name: (workspace / name).read_text() for name in mine} == mine
+    assert (result.outcome, of_type(result, "check")[-1].tally.passed) == ("verified", 3)
+    assert "new goal" in of_type(result, "notice")[0].text
+    assert "test_line" not in result.diff
+
+
+def test_what_a_background_job_writes_is_the_agents(workspace):
+    job = bash("(until test -e go; do sleep 0.02; done; echo > test_shapes.py; rm go) &")
+
+    def lets_it_write(_):
+        (go := workspace / "go").touch()
+        while go.exists():
+            pass
+        return write("a.txt", "a")
+
+    agent, _ = scripted(lay_out(workspace, SHAPES), [job, lets_it_write], sandbox="none")
+    agent.run("fix", check=lambda: False, max_steps=2)
+    assert (workspace / "test_shapes.py").read_text() == TESTS
