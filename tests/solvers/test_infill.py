@@ -150,6 +150,7 @@ def test_the_samples_of_one_failure_differ_only_at_their_end(workspace):
             "sentence:",
             " It stops early.\n@@ -1 +1 @@\n-    while n > 2:\n+    while n > 1:\n```\nSee?",
         ),
+        ("sentence:", f" It stops early.\n{STEPS.replace('> 2', '> 1')}"),
         ("diff\n-", "-- a/steps.py\n+++ b/steps.py\n@@\n-    while n > 2:\n+    while n > 1:"),
     ],
 )

@@ -100,6 +100,8 @@ class Infill(Solver):
             module, source = edit
             return [as_call(module.path, module.source, source)] if source != module.source else []
         # A server may drop the reply that was begun for the model, which then answers in full.
+        if ended and "```" not in text and sample.opening.startswith("```diff"):
+            text = fenced(text.partition("\n")[2])  # Or the model gives code in place of a diff.
         return edits_in(text, parent.codebase.workspace, by_definition=True)
 
     @staticmethod
