@@ -34,7 +34,7 @@ _NOISE = re.compile(
 
 
 def trim_failure(output: str, root: str) -> str:
-    output = _relative(output, root)
+    output = _relative(output, root).replace("INTERNALERROR> ", "")
     if sections := _pytest_sections(output):
         summary = output.strip().rpartition("\n")[2].strip("= ")
         trimmed = "\n\n".join([*sections[:SHOWN_FAILURES], summary])

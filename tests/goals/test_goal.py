@@ -4,6 +4,7 @@ import nbformat
 import pytest
 
 from agentnb import AgentError
+from agentnb.goals.feedback import trim_failure
 from agentnb.goals.verifier import has_words
 from tests.support import (
     FIX,
@@ -107,6 +108,12 @@ def test_expected_text_must_stand_in_the_output(workspace):
 )
 def test_whole_words(output, expected, found):
     assert has_words(output, expected) is found
+
+
+def test_a_crash_inside_pytest_loses_its_library_frames():
+    frames = ['  File "/usr/lib/python3/a.py", line 1', "    far()", '  File "/p/greet.py", line 2']
+    output = "".join(f"INTERNALERROR> {line}\n" for line in frames)
+    assert trim_failure(output, "/p") == 'File "greet.py", line 2'
 
 
 def test_giving_up_is_a_stop_with_the_reason(workspace):
