@@ -125,7 +125,8 @@ class _Briefing:
                 code.add_whole(module, self._tokens / 8)
         unseen = [m for m in relevant if not code.is_whole(m)]
         unseen = [m for m in unseen if m is not self._without or len(m.blocks) > 1]
-        lines = _fitting(outline.outline_lines(unseen, self._request), self._characters(8))
+        part = 32 if failure and failure.suspects else 8  # The code that matters is found already.
+        lines = _fitting(outline.outline_lines(unseen, self._request), self._characters(part))
         self._sections += [f"Outline:\n{lines}"] if lines else []
 
     def text(self) -> str:
