@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 
 from agentnb import Agent
-from agentnb.search import search
-from agentnb.solvers.conversation import Conversation
 from tests.fakes.ollama import FakeOllama, say
 from tests.support import lay_out, of_type
 
@@ -15,10 +13,8 @@ RECORDED = sorted(Path(__file__).with_name("recorded").glob("*.json"))
 
 
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem)
-def test_a_recorded_run_ends_as_it_did(workspace, monkeypatch, path):
+def test_a_recorded_run_ends_as_it_did(workspace, path):
     recorded = json.loads(path.read_bytes())
-    if not recorded["sampled"]:
-        monkeypatch.setattr(search, "SOLVERS", (Conversation,))
     lay_out(workspace, recorded["files"])
     replies = [say(**reply) for reply in recorded["replies"]]
     with FakeOllama(replies, model="smollm3:3b", thinking=True, size="3.1B") as fake:
