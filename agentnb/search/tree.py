@@ -21,10 +21,14 @@ class Node:
     def score(self) -> float:
         return -math.inf if self.check.score is None else self.check.score
 
-    @property
-    def rank(self) -> tuple[bool, float, int]:
-        """Among candidates that score alike, the one whose first failure came furthest down."""
-        return self.check.passed, self.score, failure_depth(self.check.failure)
+    def beats(self, other: "Node") -> bool:
+        """Where the same tests fail, it is a gain to fail further down."""
+        mine, theirs = ((node.check.passed, node.score) for node in (self, other))
+        now, was = (
+            set(node.check.tally.failing if node.check.tally else ()) for node in (self, other)
+        )
+        is_further = failure_depth(self.check.failure) > failure_depth(other.check.failure)
+        return mine > theirs or (mine == theirs and now == was and is_further)
 
 
 class Tree:
@@ -74,7 +78,7 @@ class Tree:
         self._size += 1
         parent = head.id if head else None
         self.head = Node(self._size, parent, self._solver, check.commit, check)
-        if not self.best or (self.head.rank > self.best.rank and not check.partial):
+        if not self.best or (self.head.beats(self.best) and not check.partial):
             self.best, self.since_gain = self.head, []
 
     def _forget(self) -> None:

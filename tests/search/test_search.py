@@ -58,6 +58,14 @@ def test_a_conversation_goes_on_through_a_worse_candidate(workspace):
     ]
 
 
+def test_trading_one_failing_test_for_a_later_one_is_no_gain(workspace):
+    files = SHAPES | {"shapes.py": "def area(width, height):\n    return 6\n"}
+    files["test_shapes.py"] = files["test_shapes.py"].replace("test_square", "test_a_square")
+    agent, _ = sampling(workspace, ["    return 6\n+    return 4\n"], files=files)
+    result = agent.run("Mend it.", check=UNITTEST, max_steps=1)
+    assert ([one.kept for one in of_type(result, "candidate")], result.diff) == ([True, False], "")
+
+
 def test_a_resumed_search_tries_nothing_twice(workspace):
     agent, _ = sampling(workspace, returning("0"))
     agent.run("Write it.", check=UNITTEST, max_steps=1)
