@@ -215,7 +215,7 @@ class Agent:
     def undo(self, run: str | None = None, *, to: int | None = None) -> e.Undone:
         """Take back a run's changes, or those after step `to`. Again, it takes back the undo."""
         undone = self._project.undo(run, to)
-        if (journal := self._project.journal(run)).run in self._turns:
+        if self._turns and (journal := self._project.journal(run)).run in self._turns:
             self._remember(journal)
         return undone
 

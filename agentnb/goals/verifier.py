@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cached_property, partial
 from typing import Literal
 
@@ -17,6 +17,7 @@ from agentnb.goals.feedback import complaints, failure_depth, trim_failure
 from agentnb.goals.frozen import FrozenFiles
 from agentnb.goals.goal import CheckArgument, Goal, Site
 from agentnb.goals.reports import did_nothing, ignores_counts, names_runner, objection, vanished
+from agentnb.state.ownership import Ownership
 from agentnb.text import clip, some
 
 MAX_OUTPUT = 16_000
@@ -78,10 +79,13 @@ class Verifier:
             yield from self._verify("guard", self.guard)
         self.is_stale = False
 
-    def trace(self, check: e.Check) -> list[Trace]:
-        is_goal = check.role == "goal" and self._goal
-        traces = (is_goal or open_goal(check.command, self.site)).trace(check)
+    def trace(self, check: e.Check, ownership: Ownership) -> Generator[e.Event, None, list[Trace]]:
+        """Run a check again, on the side. What it writes is the agent's, as with any check."""
+        yield from ownership.record("user")
+        yield from self.accept_users_edits()
+        traces = self._goal_for(check.role, check.command).trace(check)
         self.frozen.put_back()
+        yield from ownership.record("agent")
         return traces
 
     def accept_users_edits(self) -> e.Events:
@@ -100,10 +104,13 @@ class Verifier:
             )
             yield e.Nudge(text=f"Your change to {names} was undone. Fix the code, not its tests.")
 
+    def _goal_for(self, role: Role, command: str) -> Goal:
+        return self._goal if role == "goal" and self._goal else open_goal(command, self.site)
+
     def _verify(self, role: Role, command: str, before: e.Check | None = None) -> e.Events:
         started, root = time.monotonic(), str(self.site.root)
         yield from self.put_back()
-        goal = self._goal if role == "goal" and self._goal else open_goal(command, self.site)
+        goal = self._goal_for(role, command)
         part = before and goal.screen(before)
         is_part = bool(before and part and _is_no_gain(part, before, root))
         ran = part if part and is_part else goal.evaluate()

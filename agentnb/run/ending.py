@@ -87,10 +87,8 @@ def _on_own_tests(
     assert guard
     reached = []
     if changes := ownership.own_lines(".py"):
-        yield from ownership.record("user")
-        yield from verifier.accept_users_edits()
-        reached = list(reach(changes, verifier.trace(guard)))
-        yield from ownership.record("agent")
+        traces = yield from verifier.trace(guard, ownership)
+        reached = list(reach(changes, traces))
     is_mended = not state.evidence.baselines.get(guard.command, guard).passed
     unrun = [name for name, is_run in reached if not is_run]
     if unrun or not (reached or is_mended):

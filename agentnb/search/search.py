@@ -94,7 +94,5 @@ class Search:
         if not (was and was.is_for(history.request, check)):
             self._examiner = was = Examiner(Codebase(self._workspace), history.request, check)
         if not history.attempt.solver and was.wants_clues:
-            yield from self._ownership.record("user")
-            yield from self._verifier.accept_users_edits()
-            was.add_clues(self._verifier.trace(check), self._recent_changes())
-            yield from self._ownership.record("agent")
+            traces = yield from self._verifier.trace(check, self._ownership)
+            was.add_clues(traces, self._recent_changes())

@@ -77,14 +77,10 @@ class Asker:
     def report(self, prompt: Prompt, reply: Completion, text: str | None = None) -> e.Reply:
         """The reply for the journal, where `text` stands for what was written."""
         self._is_retry = False
-        written = f"{reply.thinking}{reply.text}{[call.arguments for call in reply.calls]}"
-        estimated = e.Usage(
-            tokens_in=size(prompt.messages, prompt.tools), tokens_out=estimate_tokens(written)
-        )
         return e.Reply(
             text=reply.text if text is None else text,
             thinking=reply.thinking,
-            usage=reply.usage if reply.usage.tokens_in else estimated,
+            usage=reply.usage if reply.usage.tokens_in else _estimated(prompt, reply),
             seconds=time.monotonic() - self._began,
             cut_off=reply.cut_off,
         )
@@ -108,6 +104,13 @@ def as_events(calls: Sequence[e.Call], origin: e.Origin) -> list[e.ToolCall]:
         )
         for n, call in enumerate(calls)
     ]
+
+
+def _estimated(prompt: Prompt, reply: Completion) -> e.Usage:
+    written = f"{reply.thinking}{reply.text}{[call.arguments for call in reply.calls]}"
+    return e.Usage(
+        tokens_in=size(prompt.messages, prompt.tools), tokens_out=estimate_tokens(written)
+    )
 
 
 def _until(stream: Stream, is_whole: Callable[[str], bool]) -> Asking:
