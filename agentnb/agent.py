@@ -73,6 +73,7 @@ class Agent:
     Args:
         workspace: The project's folder; by default, the current one.
         store: Where runs outlive this machine: a folder, "drive" or "kaggle:OWNER/NAME".
+        include: Globs of files to checkpoint and store, though they are ignored or over 10 MB.
         state: Where runs are kept on this machine.
         provider: "ollama", "groq" or "openai", or several to fall back through.
         model: A model's name, or a model such as `ScriptedModel`.
@@ -90,6 +91,7 @@ class Agent:
         workspace: str | os.PathLike[str] | None = None,
         *,
         store: str | os.PathLike[str] | None = None,
+        include: str | Sequence[str] | None = None,
         state: str | os.PathLike[str] | None = None,
         provider: str | Sequence[str] | None = None,
         model: str | Model | None = None,
@@ -111,6 +113,7 @@ class Agent:
         self._given: dict[str, Any] = {
             "workspace": Path(workspace or ".").expanduser().resolve(),
             "store": os.fspath(store) if store else None,
+            "include": include,
             "state": state,
         }
         self._own_model: Model | None = None
@@ -218,6 +221,14 @@ class Agent:
         if self._turns and (journal := self._project.journal(run)).run in self._turns:
             self._remember(journal)
         return undone
+
+    def recover(self, checkpoint: str, *paths: str) -> str:
+        """Return files that were replaced. The notice that told of it names the checkpoint."""
+        return self._project.recover(checkpoint, paths)
+
+    def save(self) -> e.Saved:
+        """Mirror the workspace to the store now, with your own edits."""
+        return self._project.save_workspace()
 
     def runs(self) -> list[RunSummary]:
         return self._project.runs()
@@ -383,8 +394,9 @@ class Agent:
         )
         check = self._check_function if goal.check_is_function else goal.check
         site = Site(settings.workspace, shell, cancel, settings.check_seconds)
-        verifier = Verifier(goal, check, site, frozen, state.evidence)
-        ownership = Ownership(self._project.checkpoints, journal.events, shell.had_jobs)
+        checkpoints = self._project.checkpoints
+        ownership = Ownership(checkpoints, journal.events, shell.had_jobs, state.tree.best_commit)
+        verifier = Verifier(goal, check, site, frozen, state.evidence, ownership)
         return Runner(state, context, toolset, verifier, ownership, workspace, cancel)
 
     def _remember(self, journal: Journal, finished: e.Finished | None = None) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT = 2
+FORMAT = 3
 
 Mode = Literal["read-only", "ask", "auto"]
 Outcome = Literal["verified", "answered", "stopped", "waiting", "error"]
@@ -215,6 +215,7 @@ class ToolStarted(BaseEvent):
     id: str
     name: str
     may_change: bool = True  # Files. If not, what changes meanwhile is the user's.
+    writes: tuple[str, ...] | None = None  # Of a file tool: all the files that it can change.
 
 
 class ToolResult(BaseEvent):
@@ -232,9 +233,10 @@ class Checkpoint(BaseEvent):
 
     type: Literal["checkpoint"] = "checkpoint"
     commit: str
-    by: Literal["user", "agent", "undo"]  # "user": as found at a start, a resume or an undo.
+    by: Literal["user", "agent", "undo"]
     files: tuple[str, ...] = ()
     diff: str = ""
+    parent: str | None = None  # At a start, resume, undo or save: where this machine was before.
 
 
 class Check(BaseEvent, Evaluation):
@@ -341,6 +343,7 @@ class Saved(BaseEvent):
     ok: bool
     detail: str
     pending: bool = False  # Nothing is saved yet, and nothing has gone wrong.
+    left_out: tuple[str, ...] = ()  # After `save`: what is ignored, secret or too large.
 
 
 Stored = Annotated[

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from agentnb.errors import AgentError
 
@@ -22,6 +23,14 @@ def draft_beside(path: Path) -> Path:
 def write_whole(
     path: Path, data: bytes, *, like: os.stat_result | None = None, private: bool = False
 ) -> None:
+    with drafting(path, like=like, private=private) as file:
+        file.write(data)
+
+
+@contextmanager
+def drafting(
+    path: Path, *, like: os.stat_result | None = None, private: bool = False
+) -> Iterator[IO[bytes]]:
     """A reader, or a kill, finds the old content or the new. `like` lends its owner and mode."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     draft = draft_beside(path)
@@ -29,7 +38,7 @@ def write_whole(
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             if like:
                 _take_after(draft, like)
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

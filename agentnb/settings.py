@@ -151,6 +151,7 @@ class Settings(Record):
     workspace: Path = Path()
     state: Path = Field(default_factory=lambda: folder("state"))
     store: str | None = None
+    include: tuple[str, ...] = ()  # Globs of files to keep, though they are ignored or large.
 
     provider: tuple[Provider, ...] = ()
     ollama_host: str = LOCAL_OLLAMA
@@ -194,7 +195,7 @@ class Settings(Record):
             return [str(word).lower() for word in value]
         return value.lower() if isinstance(value, str) else value
 
-    @field_validator("provider", "allow", mode="before")
+    @field_validator("provider", "allow", "include", mode="before")
     @classmethod
     def _comma_list(cls, value: object) -> object:
         if isinstance(value, str):

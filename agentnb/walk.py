@@ -8,7 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from agentnb.errors import AgentError
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MAX_ENTRIES = 200_000  # Of one folder. No more are read.
 _MAX_IGNORE_BYTES = 100_000
@@ -100,6 +105,18 @@ def walk(root: Path, rules: IgnoreRules, under: str = "") -> Iterator[Folder]:
         rules = rules.inside(root, path)
         yield (listed := _list(root, path, rules))
         waiting += [(inner, rules) for inner in listed.entries if inner.endswith("/")]
+
+
+def globs(patterns: Sequence[str]) -> "GitIgnoreSpec":
+    """A user's globs, for paths in lower case: on many laptops the file system ignores case."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(
+            re.sub(r"^\./", "/", pattern.replace("\\", "/").lower()) for pattern in patterns
+        )
+    except (ValueError, re.error):
+        raise AgentError(f"Can't read the globs {patterns}. Write them like tests/*.py.") from None
 
 
 def folders_above(path: str) -> Iterator[str]:

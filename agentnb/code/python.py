@@ -27,7 +27,7 @@ class Python(Language):
     needs_imports = is_exact = True
 
     def outline(self, source: str) -> list[Definition]:
-        return list(_outline(_tree(source).body, ""))
+        return list(_outline(tree_of(source).body, ""))
 
     def syntax_error(self, source: str) -> str:
         """Compiling finds more than parsing does, such as a `return` outside its function."""
@@ -44,7 +44,7 @@ class Python(Language):
     def undefined_names(self, source: str) -> set[str]:
         """Scopes are ignored: this only has to tell a name that exists from one that is made up."""
         used, bound = set(), set(dir(builtins))
-        for node in ast.walk(_tree(source)):
+        for node in ast.walk(tree_of(source)):
             match node:
                 case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                     bound.add(name)
@@ -71,7 +71,8 @@ def _compile(source: str, flags: int) -> Any:
         return compile(source, "<code>", "exec", flags, dont_inherit=True)
 
 
-def _tree(source: str) -> ast.Module:
+def tree_of(source: str) -> ast.Module:
+    """Empty if the source does not parse."""
     with suppress(*_UNPARSABLE):
         tree: ast.Module = _compile(source, ast.PyCF_ONLY_AST)
         return tree

@@ -10,8 +10,8 @@ from pathlib import Path
 from agentnb.code.languages import PYTHON
 from agentnb.code.spectrum import Trace
 from agentnb.events import Check, Evaluation
-from agentnb.goals.frozen import project_files
 from agentnb.goals.goal import CheckArgument, Goal, Site
+from agentnb.goals.judges import named_files, project_files
 from agentnb.goals.probing import probe_folder, read_traces
 from agentnb.goals.reports import is_python_runner, read_tally, score_of
 from agentnb.tools.shell.shell import TIMED_OUT
@@ -98,7 +98,10 @@ def missing_program(ran: Evaluation, prompt: str) -> str | None:
 
 
 def uncalled_tests(command: str, ran: Evaluation, root: Path) -> str:
-    """`python test_a.py` passes in silence if nothing in the file calls its tests."""
+    """`python test_a.py` passes in silence if nothing calls its tests, as does an empty doctest."""
+    if "-m doctest" in command:
+        texts = ((root / path).read_bytes() for path in named_files(root, command))
+        return "" if "*" in command or any(b">>>" in text for text in texts) else "no test ran"
     found = re.fullmatch(r"\s*\S*python[\d.]* (\S+\.py)\s*", command)
     if found and not ran.output.strip():
         with suppress(OSError):

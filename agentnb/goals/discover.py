@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from agentnb.goals.frozen import project_files
+from agentnb.goals.judges import project_files
 
 
 def find_test_command(root: Path) -> str | None:

@@ -26,6 +26,9 @@ _FAILING = re.compile(
     re.MULTILINE,
 )
 _NODE = re.compile(r"^[#ℹ] (pass|fail|cancelled|skipped|todo) (\d{1,9})\r?$", re.MULTILINE)
+# Of runners that give no counts: doctest and Go.
+_SAYS_FAILED = re.compile(r"^\*{3}Test Failed\*{3}|^FAIL\t\S+[ \t]", re.MULTILINE)
+_GO_RAN = re.compile(r"^ok  \t(?!.*no tests to run)|^--- PASS", re.MULTILINE)
 _NOTHING_TO_MAKE = re.compile(r"\s*make: (?:.* is up to date|Nothing to be done for .*)\.\s*")
 _IGNORES_COUNTS = re.compile(
     r"(?:^|[;&|(])\s*!\s|\$\?|\bgrep\b[^|;&]*\bfailed|--co(?:llect-only)?\b", re.IGNORECASE
@@ -33,8 +36,9 @@ _IGNORES_COUNTS = re.compile(
 _CUT_SHORT = re.compile(r"errors? during collection|stopping after \d+ failure|_FailedTest")
 # Unless its output goes elsewhere, as in `2> log`.
 _RUNNER = re.compile(
-    r"\s*(?:\S*python[\d.]* -m )?(?:pytest|unittest(?!.*(?:>(?!&)|\| *grep))|node --test)\b"
-    r"(?!.*(?:--version|--help))"
+    r"\s*(?:\S*python[\d.]* -m |npx )?"
+    r"(?:pytest|(?:unittest|node --test|cargo test|jest|vitest)(?!.*(?:>(?!&)|\| *grep)))\b"
+    r"(?!.*(?:--version|--help|--no-run))"
 )
 
 
@@ -48,8 +52,13 @@ def ignores_counts(command: str, expect: str | None) -> bool:
 
 
 def did_nothing(command: str, ran: Evaluation) -> str:
-    """Why a command that should run tests can be seen to have run none, or ""."""
-    if ran.tally and not (ran.tally.passed or ran.tally.failed):
+    """Why a command that should run tests can be seen to have passed none, or ""."""
+    if _SAYS_FAILED.search(ran.output):
+        return "the exit code was 0, but tests failed"
+    is_go_idle = re.search(r"\[no test(s to run| files)\]", ran.output) and not _GO_RAN.search(
+        ran.output
+    )
+    if is_go_idle or (ran.tally and not (ran.tally.passed or ran.tally.failed)):
         return "no test ran"
     if re.search(r"\bmake\b.* (test|check)", command) and _NOTHING_TO_MAKE.fullmatch(ran.output):
         return "make ran nothing: declare its target .PHONY"

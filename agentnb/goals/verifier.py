@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from functools import cached_property, partial
 from typing import Literal
 
@@ -35,8 +35,10 @@ class Verifier:
         site: Site,
         frozen: FrozenFiles,
         evidence: Evidence,
+        ownership: Ownership,
     ) -> None:
         self.terms, self.site, self.frozen, self._evidence = terms, site, frozen, evidence
+        self._ownership = ownership
         self._goal = open_goal(check, site) if check else None
         self._judged = bool(terms.check or terms.guard)
         self.is_stale = True  # Something may have changed since the last verification.
@@ -46,10 +48,10 @@ class Verifier:
         """The user's guard; with no check either, the project's own tests."""
         return self.terms.guard if self._judged else find_test_command(self.site.root)
 
-    def freeze(self, read: Callable[[str, str], bytes | None] | None) -> e.Events:
-        """After a kill, `read` gives a file of a commit, and what was frozen then still is."""
-        was = self._evidence
-        if read and was.frozen and was.frozen_goal == self.terms:
+    def freeze(self, *, was_killed: bool) -> e.Events:
+        """After a kill, what was frozen then still is."""
+        was, read = self._evidence, self._ownership.read
+        if was_killed and was.frozen and was.frozen_goal == self.terms:
             self.frozen.recall(was.frozen.files, partial(read, was.frozen_commit))
             was.edited.clear()  # A check may have been running at the kill.
         else:
@@ -79,13 +81,13 @@ class Verifier:
             yield from self._verify("guard", self.guard)
         self.is_stale = False
 
-    def trace(self, check: e.Check, ownership: Ownership) -> Generator[e.Event, None, list[Trace]]:
+    def trace(self, check: e.Check) -> Generator[e.Event, None, list[Trace]]:
         """Run a check again, on the side. What it writes is the agent's, as with any check."""
-        yield from ownership.record("user")
+        yield from self._ownership.record("user")
         yield from self.accept_users_edits()
         traces = self._goal_for(check.role, check.command).trace(check)
-        self.frozen.put_back()
-        yield from ownership.record("agent")
+        yield from self._ownership.record("agent")
+        yield from self.put_back()
         return traces
 
     def accept_users_edits(self) -> e.Events:
@@ -95,32 +97,43 @@ class Verifier:
             yield e.Frozen(files=self.frozen.fingerprints)
             yield e.Notice(text=f"You changed {some(files)}. The run takes that as its new goal.")
 
-    def put_back(self) -> e.Events:
+    def put_back(self, *, has_acted: bool = False) -> Generator[e.Event, None, list[str]]:
+        """Undo tampering, once what stands there is saved. Returns the files."""
         yield from self.accept_users_edits()
-        if files := self.frozen.put_back():
-            names = ", ".join(files[:10])
-            yield e.Notice(
-                text=f"Frozen files were put back as they were: {names}", level="warning"
+        if not self.frozen.tampered():
+            return []
+        yield from self._ownership.record("agent" if has_acted else "user")
+        yield from self.accept_users_edits()
+        if files := self.frozen.tampered():
+            back = yield from self._ownership.replace(files, self.frozen.put_back)
+            names = some(files, 10)
+            text = (
+                f"Frozen files were put back as they were: {names}. If the change was yours: "
+                f"{back}. To let the model change one, give --unfreeze {files[0]}."
             )
+            yield e.Notice(text=text, level="warning")
             yield e.Nudge(text=f"Your change to {names} was undone. Fix the code, not its tests.")
+        return files
 
     def _goal_for(self, role: Role, command: str) -> Goal:
         return self._goal if role == "goal" and self._goal else open_goal(command, self.site)
 
     def _verify(self, role: Role, command: str, before: e.Check | None = None) -> e.Events:
-        started, root = time.monotonic(), str(self.site.root)
         yield from self.put_back()
+        started, root, commit = time.monotonic(), str(self.site.root), self._evidence.commit
         goal = self._goal_for(role, command)
         part = before and goal.screen(before)
         is_part = bool(before and part and _is_no_gain(part, before, root))
         ran = part if part and is_part else goal.evaluate()
         baseline = self._evidence.baselines.get(command)
-        if baseline is None and not self._evidence.changed:
+        if is_untouched := baseline is None and not self._evidence.changed:
             self._require_program(command, ran)
-            if self.frozen.release_changed():
-                yield e.Frozen(files=self.frozen.fingerprints)
+        if self.frozen.release_outputs(None if is_untouched else self._ownership.added_lines):
+            yield e.Frozen(files=self.frozen.fingerprints)
         score = before.score if before and is_part else ran.score
-        problem = self._flakiness(goal, ran, role) or self._tampering()
+        problem = self._flakiness(goal, ran, role)
+        if touched := (yield from self.put_back(has_acted=True)):
+            problem = f"frozen files are not as they were: {some(touched, 10)}"
         if problem := problem or self._objection(role, command, ran, baseline):
             score = None
         elif role == "goal" and ran.passed and not has_words(ran.output, self.terms.expect):
@@ -136,7 +149,7 @@ class Verifier:
             objection=problem,
             tally=ran.tally,
             score=score,
-            commit=self._evidence.commit,
+            commit=commit,
             seconds=time.monotonic() - started,
             partial=is_part,
         )
@@ -154,10 +167,6 @@ class Verifier:
         if is_in_doubt and not all(goal.evaluate().passed for _ in range(CONFIRMATIONS)):
             return "the check is flaky: it passes and fails on the same files"
         return ""
-
-    def _tampering(self) -> str:
-        touched = self.frozen.put_back()
-        return f"frozen files are not as they were: {', '.join(touched[:10])}" if touched else ""
 
     def _objection(self, role: Role, command: str, ran: e.Evaluation, was: e.Check | None) -> str:
         """Why the runner's report makes exit code 0 no pass."""

@@ -7,6 +7,7 @@ from agentnb import events as e
 from agentnb.cancel import CancelToken
 from agentnb.goals.verifier import Verifier
 from agentnb.run.state import RunState
+from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.toolset import Toolset
 
 UNKNOWN = (
@@ -22,7 +23,8 @@ class Calls:
     toolset: Toolset
     verifier: Verifier
     cancel: CancelToken
-    before_change: Callable[[], e.Events]
+    workspace: Workspace
+    before_change: Callable[[list[str]], e.Events]
 
     def run(self, limit: int) -> e.Events:
         """Returns early, with calls still pending, when one of them needs a person."""
@@ -55,9 +57,12 @@ class Calls:
             yield _failed(call, UNKNOWN if call.id in self.state.in_flight else NOT_RUN)
 
     def _run(self, call: e.ToolCall, limit: int, *, approved: bool) -> e.Events:
+        named, is_all = self.toolset.paths(call)
+        files = self.workspace.files_among(named)
         if may_change := self.toolset.may_change_files(call):
-            yield from self.before_change()
-        yield e.ToolStarted(id=call.id, name=call.name, may_change=may_change)
+            yield from self.before_change(files)
+        writes = tuple(files) if is_all else None
+        yield e.ToolStarted(id=call.id, name=call.name, may_change=may_change, writes=writes)
         self.verifier.is_stale |= may_change
         output = self.toolset.run(call, self.cancel, limit, approved=approved)
         yield e.ToolResult(
@@ -69,7 +74,7 @@ class Calls:
             from_web=output.from_web,
         )
         if may_change:
-            yield from self.verifier.put_back()
+            yield from self.verifier.put_back(has_acted=True)
 
 
 def _failed(call: e.ToolCall, why: str) -> e.ToolResult:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agentnb.events import Ceiling, Check, Event, Outcome, Piece
 from agentnb.goals.reach import reach
-from agentnb.goals.reports import did_nothing
+from agentnb.goals.reports import did_nothing, is_python_runner
 from agentnb.goals.verifier import Verifier
 from agentnb.run.state import RunState
 from agentnb.state.ownership import Ownership
@@ -38,7 +38,7 @@ def verdict(
     if history.said_done and not goal.check and (check is None or check.passed):
         if ending := _on_last_word(check, verifier, ownership.own_files()):
             return ending
-        return (yield from _on_own_tests(state, verifier, ownership))
+        return (yield from _on_reach(state, verifier, ownership))
     if state.gave_up is not None:
         return Ending("stopped", f"the model gave up: {one_line(state.gave_up, 400)}", "goal")
     if reached := state.budget.reached():
@@ -70,7 +70,7 @@ def _on_last_word(
     if nothing := did_nothing(guard.command, guard):
         return Ending("answered", f"not verified: under `{guard.command}`, {nothing}")
     if verifier.terms.guard:
-        return Ending("verified", f"`{guard.command}` passes")
+        return None
     if tests := [
         path for path in sorted(changed) if verifier.frozen.judges(path, new=changed[path])
     ]:
@@ -79,18 +79,24 @@ def _on_last_word(
     return None
 
 
-def _on_own_tests(
+def _on_reach(
     state: RunState, verifier: Verifier, ownership: Ownership
 ) -> Generator[Event, None, Ending]:
-    """Tests that the user did not name verify a change only if they run it, or it mends them."""
-    guard = state.evidence.check
+    """Tests verify a change only if they run it, or it mends them.
+
+    Those that the user named may miss a part of it, and are trusted where they can't be traced.
+    """
+    guard, is_named = state.evidence.check, bool(verifier.terms.guard)
     assert guard
     reached = []
-    if changes := ownership.own_lines(".py"):
-        traces = yield from verifier.trace(guard, ownership)
+    if (changes := ownership.own_lines(".py")) and (is_python_runner(guard) or not is_named):
+        changes = {p: change for p, change in changes.items() if not verifier.frozen.judges(p)}
+        traces = yield from verifier.trace(guard)
         reached = list(reach(changes, traces))
     is_mended = not state.evidence.baselines.get(guard.command, guard).passed
     unrun = [name for name, is_run in reached if not is_run]
+    if is_named and (is_mended or not reached or len(unrun) < len(reached)):
+        return Ending("verified", f"`{guard.command}` passes")
     if unrun or not (reached or is_mended):
         what = f"no test runs {some(unrun)}" if unrun else "no test is known to run the change"
         return Ending("answered", f"not verified: nothing broke (`{guard.command}`), but {what}")

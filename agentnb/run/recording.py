@@ -11,7 +11,7 @@ from agentnb.cancel import CancelToken
 from agentnb.errors import AgentError
 from agentnb.run.state import RunState
 from agentnb.state.journal import Journal
-from agentnb.state.project import Project
+from agentnb.state.project import Project, unsaved_in_words
 
 Value = TypeVar("Value")
 
@@ -29,7 +29,7 @@ class Recorder:
         """Drive a run to its end. An interrupt that lands out here is a Stop like any other."""
         state, project, saved = self.state, self.project, None
         try:
-            for event in events:
+            for event in _with_unsaved(events, project):
                 if not isinstance(event, e.Request):
                     event = event.model_copy(update={"step": state.history.step})
                 event = masked(event, self.mask)
@@ -59,6 +59,13 @@ class Recorder:
             self.watch(event)
         except KeyboardInterrupt:
             self.cancel.stop()
+
+
+def _with_unsaved(events: e.Events, project: Project) -> e.Events:
+    for event in events:
+        if isinstance(event, e.Finished) and (unsaved := project.newly_unsaved()):
+            yield e.Notice(text=unsaved_in_words(unsaved), level="warning")
+        yield event
 
 
 def _standing(saved: e.Saved | None) -> tuple[bool, str] | None:

@@ -87,7 +87,7 @@ class Runner:
         yield from opening
         self.cancel.allow(state.budget.limits.seconds - state.budget.seconds)
         yield from self._checkpoint(by_user=not (was_killed and state.acted), always=True)
-        yield from self.verifier.freeze(self.ownership.read if was_killed else None)
+        yield from self.verifier.freeze(was_killed=was_killed)
         if state.in_flight:
             yield e.Notice(text="A call was cut short. It will not be run again.", level="warning")
             yield from self._calls.abandon()
@@ -103,12 +103,14 @@ class Runner:
                 case e.Checkpoint(by="user", files=files) if files and self.state.history.step:
                     yield e.Nudge(text=f"Meanwhile the user changed {some(files)}.")
 
-    def _before_change(self) -> e.Events:
-        if not self.state.acted:
-            yield from self._checkpoint()
-            yield from self.verifier.accept_users_edits()
+    def _before_change(self, named: list[str]) -> e.Events:
+        """No call overwrites what no checkpoint holds."""
+        yield from self._checkpoint()
+        yield from self.verifier.accept_users_edits()
         if self.verifier.needs_baseline:
             yield from self.verifier.baseline()
+            yield from self.ownership.record("agent")
+        yield from self.ownership.cover(named)
 
     def _last_look(self) -> Ends:
         """Every way out gets its verdict from the check, also when time runs out."""
@@ -132,9 +134,7 @@ class Runner:
             yield from self._calls.abandon()
         if self.ownership.commit:
             yield from self.ownership.record("agent" if has_acted else "user")
-        if put_back := list(self.verifier.put_back()):
-            yield from put_back
-            yield from self.ownership.record("agent")
+            yield from self.verifier.put_back()
         if end.outcome in ("stopped", "error"):
             yield from self._search.conclude(at_ceiling=bool(end.ceiling))
         check = state.evidence.check
@@ -149,7 +149,14 @@ class Runner:
 
     @cached_property
     def _calls(self) -> Calls:
-        return Calls(self.state, self.toolset, self.verifier, self.cancel, self._before_change)
+        return Calls(
+            self.state,
+            self.toolset,
+            self.verifier,
+            self.cancel,
+            self.workspace,
+            self._before_change,
+        )
 
     @cached_property
     def _search(self) -> Search:

@@ -80,10 +80,11 @@ class Search:
             yield from self._start_over(node, "the best attempt is left in place")
 
     def _start_over(self, node: Node, reason: str, engine: str = "") -> e.Events:
-        commit = yield from self._ownership.go_back(node.commit)
+        is_sample = self._history.attempt.is_sample
+        commit = yield from self._ownership.go_back(node.commit, quietly=is_sample)
         attempt = self._history.attempt.number + 1
         yield e.StartedOver(attempt=attempt, commit=commit, reason=reason, engine=engine)
-        yield from self._ownership.record("agent", commit=commit)
+        yield from self._ownership.mark(commit, "agent")
 
     def _examine(self) -> e.Events:
         """A failure is examined once, and traced only where an attempt opens on it."""
@@ -94,5 +95,5 @@ class Search:
         if not (was and was.is_for(history.request, check)):
             self._examiner = was = Examiner(Codebase(self._workspace), history.request, check)
         if not history.attempt.solver and was.wants_clues:
-            traces = yield from self._verifier.trace(check, self._ownership)
+            traces = yield from self._verifier.trace(check)
             was.add_clues(traces, self._recent_changes())

@@ -65,6 +65,9 @@ class Tree:
             case e.Finished():
                 self._is_opening = True
 
+    def best_commit(self) -> str:
+        return self.best.commit if self.best else ""
+
     @property
     def has_fallen(self) -> bool:
         """Whether the files as they stand score lower than the best."""

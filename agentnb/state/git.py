@@ -1,7 +1,8 @@
 """A bare repository used as a store of objects.
 
 It has no index, no work tree and no refs, so git takes no lock that a kill could leave behind, and
-no filter or attribute ever sees a file.
+no filter or attribute ever sees a file. An object may be missing: a large file's old versions are
+dropped, and a store can lose a segment.
 """
 
 import io
@@ -9,7 +10,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +29,7 @@ protectNTFS = false
 protectHFS = false
 compression = 1
 """
+_PACK = ("pack-objects", "--revs", "--quiet", "--missing=allow-any")
 
 
 class GitError(AgentError):
@@ -34,19 +39,25 @@ class GitError(AgentError):
 class Git:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._packing = threading.Lock()  # Nothing is deleted while the mirror's thread packs.
 
-    def run(self, *arguments: str, feed: bytes | IO[bytes] = b"", limit: int = -1) -> bytes:
-        """Git's output. With a `limit`, git is ended once it has written that many bytes."""
+    def run(
+        self,
+        *arguments: str,
+        feed: bytes | IO[bytes] = b"",
+        into: IO[bytes] | None = None,
+        limit: int = -1,
+    ) -> bytes:
+        """Git's output, unless it goes `into` a file. At `limit` bytes of it, git is ended."""
         with explained("keep checkpoints"), tempfile.TemporaryFile() as errors:
             self._create()
             with tempfile.TemporaryFile() as fed:
                 if isinstance(feed, bytes):
                     fed.write(feed)
+                    fed.seek(0)
                     feed = fed
-                feed.seek(0)
-                with self._start(arguments, feed, errors) as process:
-                    assert process.stdout
-                    output = process.stdout.read(limit)
+                with self._start(arguments, feed, into, errors) as process:
+                    output = process.stdout.read(limit) if process.stdout else b""
             if process.returncode and len(output) != limit:
                 errors.seek(0)
                 said = one_line(errors.read(500).decode(errors="replace"), 200)
@@ -54,41 +65,84 @@ class Git:
         return output
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
+        """Those that are here."""
         answers = io.BytesIO(self.run("cat-file", "--batch", feed=_lines(ids)) if ids else b"")
         found = {}
         for blob in ids:
             _, kind, *size = answers.readline().split()
-            if kind != b"blob":
-                raise GitError(f"A file is missing from the checkpoints in {self.folder}.")
-            found[blob] = answers.read(int(size[0]))
-            answers.readline()
+            if kind != b"missing":
+                found[blob] = answers.read(int(size[0]))
+                answers.readline()
         return found
 
-    def present(self, commits: Iterable[str]) -> list[str]:
-        answers = self.run("cat-file", "--batch-check", feed=_lines(commits)).decode().splitlines()
-        return [answer.split()[0] for answer in answers if answer.split()[1] == "commit"]
+    def sizes(self, ids: Collection[str]) -> dict[str, int]:
+        """Of those objects that are here."""
+        answers = self.run("cat-file", "--batch-check", feed=_lines(ids)) if ids else b""
+        rows = (answer.split() for answer in answers.decode().splitlines())
+        return {row[0]: int(row[2]) for row in rows if row[-1].isdigit()}
 
-    def pack(self, commits: Iterable[str], basis: Iterable[str]) -> bytes:
+    def present(self, ids: Collection[str]) -> list[str]:
+        return list(self.sizes(ids))
+
+    def size(self) -> int:
+        """In bytes, on the disk."""
+        counts = dict(map(bytes.split, self.run("count-objects", "-v").splitlines()))
+        return 1024 * (int(counts[b"size:"]) + int(counts[b"size-pack:"]))
+
+    def pack(
+        self, commits: Iterable[str], basis: Iterable[str], into: IO[bytes], *options: str
+    ) -> None:
         """What `commits` add to `basis`; a changed file is a delta against its older self."""
         wanted = _lines([*commits, *(f"^{commit}" for commit in basis)])
         # Checkpoints have no parents, and only --shallow makes git look into unrelated commits.
-        options = ("--revs", "--thin", "--shallow", "--stdout", "--quiet")
-        return self.run("pack-objects", *options, feed=wanted)
+        with self._packing:
+            self.run(*_PACK, "--thin", "--shallow", "--stdout", *options, feed=wanted, into=into)
 
-    def unpack(self, pack: bytes) -> None:
-        self.run("unpack-objects", "-q", feed=pack)
+    def pack_smallest(self, commit: str, most: int, into: IO[bytes]) -> None:
+        """All of a commit's folders, and its smallest files up to `most` bytes in all."""
+        rows = map(bytes.split, self.run("ls-tree", "-r", "-l", commit).splitlines())
+        sizes = sorted(int(row[3]) for row in rows if row[3].isdigit())
+        too_much = (
+            size for size, sum_ in zip(sizes, accumulate(sizes), strict=True) if sum_ > most
+        )
+        self.pack([commit], [], into, f"--filter=blob:limit={next(too_much, most)}")
 
-    def keep_only(self, commits: Iterable[str]) -> None:
+    def unpack(self, pack: IO[bytes]) -> bool:
+        """As much of it as is sound. Tells whether that was all."""
+        with suppress(GitError):
+            self.run("unpack-objects", "-q", "-r", feed=pack)
+            return True
+        return False
+
+    def has_loose(self, name: str) -> bool:
+        return self._loose(name).exists()
+
+    def drop(self, ids: Iterable[str]) -> None:
+        """Delete these objects, unless they lie in a pack."""
+        with self._packing, explained("prune checkpoints"):
+            for path in filter(Path.exists, map(self._loose, ids)):
+                _delete(path)
+
+    def drop_broken(self, commits: Collection[str]) -> None:
+        """A commit that stays may lack files, but it can name them all."""
+        for commit in self.present(commits):
+            try:
+                self.run("rev-list", "--objects", "--quiet", "--filter=blob:none", commit)
+            except GitError:
+                self.drop([commit])
+
+    def keep_only(self, commits: Collection[str]) -> None:
         """Pack what `commits` need, and only then delete every other object."""
         objects = self.folder / "objects"
-        wanted = _lines(self.present(commits))
-        name = self.run("pack-objects", "--revs", "-q", str(objects / "pack/pack"), feed=wanted)
-        with explained("prune checkpoints"):
+        with self._packing, explained("prune checkpoints"):
+            name = self.run(*_PACK, str(objects / "pack/pack"), feed=_lines(self.present(commits)))
             # In name order an index goes before its pack, so git never sees it without one.
             for path in sorted(objects.glob("*/*")):
                 if name.decode().strip() not in path.name:
-                    path.chmod(0o600)  # Windows won't delete a read-only file.
-                    path.unlink()
+                    _delete(path)
+
+    def _loose(self, name: str) -> Path:
+        return self.folder / "objects" / name[:2] / name[2:]
 
     def _create(self) -> None:
         """This is all of `git init --bare` that matters, and it appears in one rename."""
@@ -102,7 +156,7 @@ class Git:
         draft.rename(self.folder)
 
     def _start(
-        self, arguments: Iterable[str], feed: IO[bytes], errors: IO[bytes]
+        self, arguments: Iterable[str], feed: IO[bytes], into: IO[bytes] | None, errors: IO[bytes]
     ) -> "subprocess.Popen[bytes]":
         program = shutil.which("git")
         if not program:
@@ -114,14 +168,19 @@ class Git:
             **dict.fromkeys(("GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"), "1"),
         }
         return subprocess.Popen(
-            [program, *arguments],
+            [program, "-c", "core.bigFileThreshold=8m", *arguments],  # Larger ones are streamed.
             stdin=feed,
-            stdout=subprocess.PIPE,
+            stdout=into or subprocess.PIPE,
             stderr=errors,
             cwd=self.folder,
             env=environment,
             start_new_session=True,  # Ctrl-C is for the loop, which may still want a checkpoint.
         )
+
+
+def _delete(path: Path) -> None:
+    path.chmod(0o600)  # Windows won't delete a read-only file.
+    path.unlink()
 
 
 def _lines(words: Iterable[str]) -> bytes:

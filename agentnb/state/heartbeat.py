@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from agentnb.events import Check, Checkpoint, Finished, Request, ToolStarted
 from agentnb.state.checkpoints import Checkpoints
 from agentnb.state.journal import Journal, commits_in
+from agentnb.state.owners import users_files
 
 BEAT = 0.25
 
@@ -19,7 +20,12 @@ def heartbeat(journal: Journal, checkpoints: Checkpoints) -> Iterator[None]:
     """On entry, gives a killed tool the checkpoint that it never got."""
     path, ended = journal.path.with_suffix(".pulse"), threading.Event()
     if path.exists() and _tool_was_running(journal):
-        commit = checkpoints.as_of(path.stat().st_mtime + 2 * BEAT, commits_in(journal.events)[-1])
+        last, now = commits_in(journal.events)[-1], checkpoints.take()
+        later = checkpoints.changed_since(
+            path.stat().st_mtime + 2 * BEAT, checkpoints.changed(last, now)
+        )
+        theirs = users_files(journal.events, checkpoints, last, now)
+        commit = checkpoints.without(now, {*later, *theirs}, last)
         journal.append(checkpoints.event(journal.events, commit, by="agent"))
 
     def beat() -> None:

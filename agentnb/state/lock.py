@@ -8,6 +8,8 @@ from pathlib import Path
 from agentnb.errors import AgentError
 from agentnb.files import explained, write_whole
 
+A_SAVE = "A save"  # It may come unasked and is soon over, so others wait for it.
+
 
 class BusyError(AgentError):
     """Something else holds the workspace."""
@@ -18,11 +20,15 @@ def exclusive(folder: Path, holder: str) -> Iterator[None]:
     """The system lets go of the lock if the process is killed."""
     from filelock import FileLock, Timeout
 
-    lock, sign = FileLock(folder / "lock", timeout=0, thread_local=False), folder / "holder"
+    lock, sign = FileLock(folder / "lock", timeout=0.2, thread_local=False), folder / "holder"
     with explained("use the state folder"):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         try:
-            lock.acquire()
+            with suppress(Timeout):
+                lock.acquire()
+            if not lock.is_locked:
+                is_save = sign.exists() and sign.read_bytes().startswith(A_SAVE.encode())
+                lock.acquire(60 * is_save)
         except Timeout:
             other = sign.read_text(encoding="utf-8") if sign.exists() else "Another run"
             raise BusyError(

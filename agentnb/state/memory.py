@@ -109,9 +109,11 @@ def _started(run: RunSummary) -> datetime:
 
 
 def _describe(run: RunSummary) -> str:
-    parts = [f"{_started(run):%A %Y-%m-%d}, {run.outcome or 'unfinished'}: {one_line(run.prompt)}"]
-    if run.files:
+    """What the journal shows. The model's own word counts only where it changed nothing."""
+    outcome = "undone by the user" if run.is_undone else run.outcome or "unfinished"
+    parts = [f"{_started(run):%A %Y-%m-%d}, {outcome}: {one_line(run.prompt)}"]
+    if run.files and not run.is_undone:
         parts.append(f"changed {one_line(', '.join(run.files), 80)}")
-    if run.answer:
+    if run.answer and (outcome == "verified" or (outcome == "answered" and not run.files)):
         parts.append(f"said: {one_line(run.answer, 160)}")
     return " | ".join(parts)

@@ -1,7 +1,9 @@
 """Keeping a store and its local copy alike, without ever making the work wait for it."""
 
 import filecmp
+import math
 import threading
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from agentnb.errors import AgentError
@@ -11,14 +13,22 @@ from agentnb.state.replica import Replica
 from agentnb.state.stores.protocol import Store, UnlistedError
 from agentnb.text import one_line
 
+MAX_COMPARED = 32 * 2**20  # A larger segment that was stored earlier is known by its size.
+
 
 class Mirror:
-    def __init__(self, store: Store, replica: Replica) -> None:
+    """`cut` fills the replica, given the store's segments and whether someone waits for it."""
+
+    def __init__(
+        self, store: Store, replica: Replica, cut: Callable[[Collection[str], bool], None]
+    ) -> None:
         self.store = store
         self.replica = replica
         self.replica_lock = threading.Lock()
-        self.damaged: set[str] = set()  # The store's segments that failed their checksum.
-        self._whole: set[Path] = set()
+        self._cut = cut
+        self._pulling = threading.Lock()
+        self._whole: set[Path] = set()  # The store's segments that have been read or compared.
+        self._damaged: set[Path] = set()
         self._changed = threading.Condition()
         self._asked = self._tried = 0  # Saves are counted, so that a flush knows its own.
         self._hurry = self._saving = self._overdue = False
@@ -81,9 +91,9 @@ class Mirror:
                 if self._tried == self._asked:
                     self._saving = False
                     return
-                asked, self._hurry = self._asked, False
+                asked, is_awaited, self._hurry = self._asked, self._hurry, False
             try:
-                self._push()
+                self._push(is_awaited)
                 failure = ""
             except Exception as error:
                 failure = self._explain(error)
@@ -93,46 +103,68 @@ class Mirror:
                 self._changed.wait_for(lambda: self._hurry, self.store.pause)
 
     def _pull(self) -> dict[str, Path]:
-        """Copy what is new in the store. Gives the segments that the store holds whole."""
-        folder, held = self.replica.catalog.folder, {}
-        for path in self.store.files():
-            if not segment.NAME.fullmatch(path.name):
-                continue
-            own = folder / path.name
-            if path in self._whole or (
-                _same_size(own, path) if own.exists() else segment.copy_if_whole(path, folder)
-            ):
-                self._whole.add(path)
-                held[path.name] = path
-            else:
-                self.damaged.add(path.name)
-        return held
-
-    def _push(self) -> None:
+        """Copy what is new in the store. Gives all of the store's segments."""
+        stored: dict[str, Path] = {}
         try:
-            held = self._pull()
+            for path in self.store.files():
+                stored |= {path.name: path} if segment.NAME.fullmatch(path.name) else {}
+        finally:  # What was listed before a failure is still worth having.
+            with self._pulling:
+                self._copy(stored)
+        return stored
+
+    def _copy(self, stored: dict[str, Path]) -> None:
+        """The newest first, since they may replace others."""
+        catalog, replaced = self.replica.catalog, set[str]()
+        for name in sorted(stored, reverse=True):
+            path, own = stored[name], catalog.folder / name
+            if not (name in replaced or own.exists() or path in self._damaged):
+                is_whole = segment.copy(path, catalog.folder, catalog.damaged_folder)
+                (self._whole if is_whole else self._damaged).add(path)
+            if own.exists():
+                replaced.update(segment.replaced_by(own))
+        with self.replica_lock:
+            for path in catalog.damaged_folder.glob("*.agentnb"):
+                if path.name in replaced or path.name not in stored:
+                    path.unlink()
+            catalog.refresh()
+
+    def _push(self, is_awaited: bool) -> None:
+        try:
+            stored = self._pull()
         except UnlistedError:
-            held = {}
+            stored = {}
         try:
             with self.replica_lock:
-                self.replica.cut()
+                self.replica.tidy(stored)
+                self._cut(stored, is_awaited)
+                self.replica.tidy({*stored, *self.replica.catalog.paths()})
         finally:  # What was cut before a failure is still worth saving.
-            self._upload(held)
+            self._upload(stored)
 
-    def _upload(self, held: dict[str, Path]) -> None:
-        own = self.replica.catalog.paths()
-        if missing := [own[name] for name in sorted(own.keys() - held.keys())]:
+    def _upload(self, stored: dict[str, Path]) -> None:
+        """A segment is deleted only once the one that replaces it has been read back."""
+        own = sorted(self.replica.catalog.paths().values())
+        if missing := [path for path in own if not self._is_held(path, stored, MAX_COMPARED)]:
+            self._whole.intersection_update(stored.values())
             self.store.put(missing)
-            held = self._pull()
+            stored = self._pull()
             for path in missing:
-                if path.name not in held or not filecmp.cmp(path, held[path.name], shallow=False):
-                    self._whole.discard(held.get(path.name, path))
+                if not self._is_held(path, stored, math.inf):
                     raise AgentError(f"{path.name} did not arrive whole.")
+        for name in stored.keys() & {name for path in own for name in segment.replaced_by(path)}:
+            self.store.remove(stored[name])
+
+    def _is_held(self, own: Path, stored: dict[str, Path], most_compared: float) -> bool:
+        if (path := stored.get(own.name)) and path not in self._whole:
+            size = own.stat().st_size
+            filecmp.clear_cache()
+            if size == path.stat().st_size and (
+                size > most_compared or filecmp.cmp(own, path, shallow=False)
+            ):
+                self._whole.add(path)
+        return path in self._whole
 
     def _explain(self, error: Exception) -> str:
         reason = getattr(error, "strerror", None) or str(error) or repr(error)
         return f"{self.store.name}: {one_line(reason, 300).rstrip('.')}."
-
-
-def _same_size(one: Path, other: Path) -> bool:
-    return one.stat().st_size == other.stat().st_size

@@ -3,31 +3,30 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from agentnb.errors import AgentError
-from agentnb.events import Notice, Saved, Undone
-from agentnb.files import explained, write_whole
+from agentnb.events import Checkpoint, Notice, Saved, Undone
+from agentnb.files import explained
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
-from agentnb.state import undo
-from agentnb.state.catalog import family
+from agentnb.state import lineage, recovery, undo
 from agentnb.state.checkpoints import Checkpoints
+from agentnb.state.head import Head
 from agentnb.state.heartbeat import heartbeat
-from agentnb.state.journal import Journal, commits_in, parse
+from agentnb.state.journal import Journal, commits_in
 from agentnb.state.lines import Lines
-from agentnb.state.lock import BusyError, exclusive
+from agentnb.state.lock import A_SAVE, BusyError, exclusive
 from agentnb.state.memory import Memory
-from agentnb.state.mirror import Mirror
-from agentnb.state.replica import Replica
-from agentnb.state.restore import update_workspace
-from agentnb.state.runs import Runs, RunSummary
+from agentnb.state.replica import PRUNED
+from agentnb.state.runs import SAVES, Runs, RunSummary
 from agentnb.state.stores.choose import open_store
 from agentnb.state.stores.folder import FolderStore
 from agentnb.state.stores.protocol import Store
-from agentnb.text import counted
+from agentnb.state.sync import Sync
+from agentnb.text import some
 
 
 class Project:
@@ -39,6 +38,7 @@ class Project:
         name = re.sub(r"[^\w-]+", "-", self._workspace.name)[:40]
         self.folder = settings.state.resolve() / f"{name}-{_digest(self._workspace)}"
         self._runs = Runs(self.folder / "runs")
+        self._head = Head(self.folder / "head.json", self._runs)
         self._pruned = Lines(self.folder / "runs/pruned.txt")
         self.memory = Memory(self.folder / "memory", self.runs, self.save, self._mask)
         setting = (settings.store or "").strip()
@@ -47,9 +47,10 @@ class Project:
         if isinstance(store, FolderStore):
             private.append(store.path)
         self.checkpoints = Checkpoints(
-            self.folder / "checkpoints.git", self._workspace, private, self._mask
+            self.folder / "checkpoints.git", self._workspace, private, self._mask, settings.include
         )
-        self._mirror = self._mirror_of(store) if store else None
+        self._sync = self._sync_with(store) if store else None
+        self._mirror = self._sync.mirror if self._sync else None
         self._said: set[str] = set()
         self._store_trouble = ""
 
@@ -60,13 +61,14 @@ class Project:
             journal = Journal(self._runs.path(run))
             self.checkpoints.follow(commits_in(journal.events))
             with heartbeat(journal, self.checkpoints):
+                self._begin_sitting(journal)
                 yield
 
     def new_journal(self) -> Journal:
         return self._runs.new()
 
     def journal(self, run: str | None = None) -> Journal:
-        self._blame_store_if_empty()
+        self.blame_store_if_empty()
         return self._runs.open(run)
 
     def runs(self) -> list[RunSummary]:
@@ -82,42 +84,73 @@ class Project:
     def step_diff(self, run: str | None = None, step: int | None = None) -> str:
         return undo.step_diff(self.journal(run), self.checkpoints, step)
 
+    def recover(self, checkpoint: str, paths: Sequence[str]) -> str:
+        """Return files as a checkpoint has them. Says what was done, and how to take it back."""
+        checkpoints = self.checkpoints
+        with exclusive(self.folder, "A recovery"):
+            commit = recovery.full_id(checkpoints, checkpoint)
+            journals = (Journal(self._runs.path(run)) for run in self._runs.journals()[::-1])
+            names = [self._inside(path) for path in paths]
+            names = names or list(recovery.replaced_after(journals, commit))
+            checkpoints.follow([])
+            checkpoints.cover(names)
+            before = self._record_save()
+            changes = recovery.plan(checkpoints, commit, names)
+            checkpoints.apply(changes)
+            self._record_save()
+        self.flush()
+        if not changes:
+            return "Those files are like that already."
+        replaced = [path for path in changes if path in checkpoints.load(before).files]
+        back = f" To take that back: {recovery.recover_command(before, replaced)}"
+        return f"Recovered {some(sorted(changes))}.{back if replaced else ''}"
+
+    def save_workspace(self) -> Saved:
+        """Mirror the files as they are now, and wait a bounded time for it."""
+        if not self._mirror:
+            raise AgentError("There is no store to save to. Name one with --store or store=.")
+        self.require_workspace()
+        with exclusive(self.folder, A_SAVE):
+            self.checkpoints.follow([])
+            self._record_save()
+        return self._mirror.flush().model_copy(update={"left_out": self.checkpoints.unsaved})
+
+    def newly_unsaved(self) -> list[str]:
+        """Files that the store does not get, and that nobody has been told of."""
+        told = {*self._said, *self._sync.left_out} if self._sync else None
+        new = [] if told is None else [p for p in self.checkpoints.unsaved or () if p not in told]
+        self._said.update(new)
+        return new
+
     def prune(self, keep: int) -> list[str]:
         """Delete all runs but the newest `keep`, and the checkpoints that only they needed."""
         if keep < 0:
             raise AgentError(f"Can't keep {keep} runs. Give 0 or more.")
         with exclusive(self.folder, "A prune"), explained("prune runs"):
-            newest_first = self._runs.ids()[::-1]
-            kept, old = newest_first[:keep], newest_first[keep:]
-            if old:
-                needed = {commit for run in kept for commit in commits_in(self.journal(run).events)}
-                self._pruned.change(add=old)
-                for run in old:
-                    self._runs.delete(run)
-                self.checkpoints.git.keep_only(needed)
-                self.checkpoints.follow([])
+            if old := self._runs.ids()[::-1][keep:]:
+                self._delete(old)
         self.flush()
         return old
 
     def restore(self) -> list[Notice]:
         """Bring in what the store has and this machine lacks. Call it on the kernel's thread."""
-        if not (mirror := self._mirror):
+        if not (sync := self._sync):
             return []
-        notices, warnings = [], []
+        mirror = sync.mirror
+        notices, warnings = list[Notice](), []
         try:
             with exclusive(self.folder, "A restore"), explained("restore"):
                 if failure := mirror.fetch():
                     warnings.append(f"Can't read the store. {failure}")
-                with mirror.replica_lock:
-                    notices = self._receive(mirror.replica)
-                    warnings += mirror.replica.catalog.losses(mirror.damaged.copy())
+                notices, faults = sync.receive()
+                warnings += faults
         except BusyError:
             pass  # The run that holds the workspace has restored it, and its files must stay.
         except AgentError as error:
             warnings.append(f"Can't restore from {mirror.store.name}. {error}")
         self._store_trouble = " ".join(warnings)
         if not self._workspace.exists():
-            self._blame_store_if_empty()
+            self.blame_store_if_empty()
         unsaid = [text for text in warnings if text not in self._said]
         self._said.update(unsaid)
         return [*notices, *(Notice(level="warning", text=text) for text in unsaid)]
@@ -147,7 +180,7 @@ class Project:
     def saved(self) -> Saved | None:
         return self._mirror.saved if self._mirror else None
 
-    def _blame_store_if_empty(self) -> None:
+    def blame_store_if_empty(self) -> None:
         """Warnings are shown once a run opens. With no run to open, they are the error."""
         if self._store_trouble and not self._runs.ids():
             raise AgentError(f"No run was restored. {self._store_trouble}")
@@ -156,35 +189,63 @@ class Project:
         """For what is written outside a run. The loop masks its own events."""
         return Secrets.gather(self._settings).mask(text)
 
-    def _mirror_of(self, store: Store) -> Mirror:
-        folder = self.folder / "stores" / _digest(store.name)
-        lists = {**self.memory.lists, "pruned": self._pruned}
-        return Mirror(store, Replica(folder, self._runs, self.checkpoints.git, lists))
+    def _inside(self, path: str) -> str:
+        place = Path(os.path.normpath(self._workspace / path))
+        if not place.is_relative_to(self._workspace):
+            raise AgentError(f"{path} is outside the workspace, {self._workspace}.")
+        return place.relative_to(self._workspace).as_posix()
 
-    def _receive(self, replica: Replica) -> list[Notice]:
-        """Files come before journals, so after a kill the next restore does it all again."""
-        replica.receive_lists()
-        incoming = replica.receive_runs(set(self._pruned.read()))
-        if not incoming and self._workspace.exists():
-            return []
-        local = {run: self.journal(run).events for run in self._runs.ids()}
-        notices = update_workspace(
-            self.checkpoints,
-            local=list(local.values()),
-            incoming=[parse(journal, run).events for run, journal in incoming.items()],
-            untouched=[events for run, events in local.items() if run not in incoming],
-        )
-        if not incoming:
-            return notices
-        self._workspace.mkdir(parents=True, exist_ok=True)
-        for run, journal in incoming.items():
-            write_whole(self._runs.path(run), journal)
-        notices += [
-            Notice(text=f"Run {family(run)} went on in two places. The other is now run {run}.")
-            for run in incoming
-            if run != family(run) and run not in local
-        ]
-        return [Notice(text=f"Restored {counted(len(incoming), 'run')} from the store."), *notices]
+    def _sync_with(self, store: Store) -> Sync:
+        folder = self.folder / "stores" / _digest(store.name)
+        lists = {**self.memory.lists, PRUNED: self._pruned}
+        return Sync(store, folder, self._workspace, self._runs, self._head, self.checkpoints, lists)
+
+    def _begin_sitting(self, journal: Journal) -> None:
+        with explained("use the state folder"):
+            self.checkpoints.parent = self._head.read()
+            self._head.set(self.checkpoints.parent, moving_with=journal)
+
+    def _record_save(self) -> str:
+        """A checkpoint outside any run, if anything has changed."""
+        checkpoints, head = self.checkpoints, self._head.read()
+        commit = checkpoints.take()
+        files = checkpoints.changed(head, commit) if head else tuple(checkpoints.load(commit).files)
+        if files or not (head and checkpoints.git.present([head])):
+            saves = Journal(self._runs.path(SAVES))
+            self._head.set(head, moving_with=saves)
+            saves.append(Checkpoint(commit=commit, by="user", files=files[:20], parent=head))
+            if len(saves.events) % lineage.SAVES_KEPT == 0:
+                self._collect_garbage()
+            return commit
+        return head
+
+    def _delete(self, runs: Sequence[str]) -> None:
+        """Their place in the line of checkpoints is kept among the saves."""
+        journals, saves = self._journals(), Journal(self._runs.path(SAVES))
+        self._head.set(self._head.read())
+        gone = {sitting.at for sitting in lineage.sittings(journals[run] for run in runs)}
+        for sitting in lineage.sittings(journals.values()):
+            if sitting.at in gone:
+                saves.append(sitting.in_brief())
+        self._pruned.change(add=runs)
+        for run in runs:
+            self._runs.delete(run)
+        self._collect_garbage()
+
+    def _collect_garbage(self) -> None:
+        wanted = {*lineage.wanted_commits(self._journals()), self._head.read()} - {""}
+        self.checkpoints.git.keep_only(wanted)
+        self.checkpoints.follow([])
+
+    def _journals(self) -> lineage.Journals:
+        return {run: Journal(self._runs.path(run)).events for run in self._runs.journals()}
+
+
+def unsaved_in_words(paths: Sequence[str]) -> str:
+    return (
+        f"Not in the store, being ignored, secret or too large: {some(paths, 10)}. "
+        "To save any but secrets, name them with --include or AGENTNB_INCLUDE."
+    )
 
 
 def _digest(name: str | Path) -> str:

@@ -3,21 +3,24 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from agentnb import events as e
 from agentnb.files import write_whole
 from agentnb.state import segment
-from agentnb.state.catalog import Catalog, family
+from agentnb.state.catalog import Catalog
 from agentnb.state.git import Git
 from agentnb.state.journal import commits_in, parse
 from agentnb.state.lines import Lines
-from agentnb.state.runs import Runs
-from agentnb.state.segment import LISTS, NOTHING, Header, Segment
+from agentnb.state.runs import Runs, family
+from agentnb.state.segment import ARCHIVE, LISTS, NOTHING, Header, Part
 from agentnb.state.snapshot import checked
 
+PRUNED = "pruned"
 _LINE = re.compile(rb"\S.*\n")
 
 
@@ -25,27 +28,61 @@ class Replica:
     """Only the local disk is touched, so nothing here can hang. Not for two threads at once."""
 
     def __init__(self, folder: Path, runs: Runs, git: Git, lists: Mapping[str, Lines]) -> None:
-        self.catalog = Catalog(folder / "segments")
+        self.catalog, self.git = Catalog(folder), git
+        self.absorbed = Lines(folder / "absorbed.txt")  # Segments whose content is local state.
         self._agreed_path = folder / "lists.json"
-        self._runs = runs
-        self._git = git
-        self._lists = lists
+        self._runs, self._lists = runs, lists
         self._cut_sizes: dict[str, int] = {}
         self._met: set[str] = set()
+
+    @property
+    def pruned(self) -> set[str]:
+        stored = self.catalog.lists[PRUNED]
+        return {*self._lists[PRUNED].read(), *(run for run in stored if stored[run])}
 
     def cut(self) -> None:
         """Write a segment for each journal that has grown, and one if a list has changed."""
         self.catalog.refresh()
-        for run in self._runs.ids():
-            if self._runs.path(run).stat().st_size != self._cut_sizes.get(run):
-                journal = self._runs.path(run).read_bytes()
+        pruned = self.pruned
+        for run in self._runs.journals():
+            path = self._runs.path(run)
+            if run not in pruned and path.stat().st_size != self._cut_sizes.get(run):
+                journal = path.read_bytes()
                 self._cut_journal(run, journal[: journal.rfind(b"\n") + 1])
                 self._cut_sizes[run] = len(journal)
         self._cut_lists()
 
+    def write(
+        self,
+        kind: str,
+        parts: Iterable[tuple[Header, bytes]],
+        pack: Callable[[IO[bytes]], object] = id,
+    ) -> None:
+        catalog, own = self.catalog, {"project": self.catalog.project}
+        parts = ((header.model_copy(update=own), lines) for header, lines in parts)
+        name = segment.write(catalog.folder, catalog.next_number(), kind, parts, pack)
+        self.absorbed.change(add=[name])
+        catalog.refresh()
+
+    def tidy(self, stored: Iterable[str]) -> None:
+        """Drop what is replaced, and what an archive's maker never saw or has long deleted."""
+        catalog, keep = self.catalog, set(stored)
+        catalog.refresh()
+        parts = [part for part in catalog.every_part() if catalog.is_whole(part)]
+        replaced = {name for part in parts for name in part.header.replaces}
+        archives = {
+            p.header.project: p.number for p in sorted(parts, key=_age) if p.kind == ARCHIVE
+        }
+        for part in parts:
+            name, since = part.path.name, archives.get(part.header.project, 0)
+            if name in replaced or (name not in keep and part.number < since):
+                part.path.unlink(missing_ok=True)
+                self._cut_sizes.clear()
+        catalog.refresh()
+        self.absorbed.change(remove=set(self.absorbed.read()) - catalog.paths().keys())
+
     def receive_lists(self) -> None:
         """Take over what other machines added and removed. Changes made here stand."""
-        self.catalog.refresh()
         agreed = self._agreed()
         for name, lines in self._lists.items():
             known, stored = set(agreed.get(name, ())), self.catalog.lists[name]
@@ -56,13 +93,25 @@ class Replica:
                 agreed[name] = sorted(known.union(add) - remove)
                 write_whole(self._agreed_path, json.dumps(agreed).encode())
 
-    def receive_runs(self, pruned: set[str]) -> dict[str, bytes]:
-        """The journals that are new or longer in the store. Their checkpoints are unpacked."""
-        self.catalog.refresh()
+    def new_parts(self) -> list[Part]:
+        absorbed = set(self.absorbed.read())
+        return [part for part in self.catalog.parts if part.path.name not in absorbed]
+
+    def unpack(self, parts: Sequence[Part]) -> None:
+        """If a pack lacks what it builds on, the others may hold that."""
+        if not _unpacked(self.git, parts):
+            _unpacked(self.git, self.catalog.parts)
+            self.git.drop_broken(
+                {one for part in self.catalog.parts for one in part.header.commits}
+            )
+
+    def receive_runs(self) -> dict[str, bytes]:
+        """The journals that are new or longer in the store."""
+        pruned = self.pruned
         tips = [tip for tip in self.catalog.tips() if tip.run not in pruned]
         if self._met.issuperset(tip.header.after for tip in tips):
             return {}
-        local = {run: self._runs.path(run).read_bytes() for run in self._runs.ids()}
+        local = {run: self._runs.path(run).read_bytes() for run in self._runs.journals()}
         self._met = {
             part.header.after for run in local for part in self.catalog.within(run, local[run])
         }
@@ -72,25 +121,23 @@ class Replica:
                 journal = self.catalog.journal(tip)
                 if run := _home(tip, journal, local):
                     local[run] = incoming[run] = journal
-        # A journal is written only after its checkpoints, so what it contains is unpacked.
-        for part in self.catalog.valid if incoming else ():
-            if part.header.commits and part.header.after not in self._met:
-                self._git.unpack(part.pack())
         return incoming
 
     def _cut_journal(self, run: str, journal: bytes) -> None:
-        held = list(self.catalog.within(run, journal))
+        catalog = self.catalog
+        held = list(catalog.within(run, journal))
         start, before = (held[-1].end, held[-1].header.after) if held else (0, NOTHING)
         events = _up_to_rest(parse(journal[start:], run).events)
         if not events:
             return
         length = [line.end() for line in _LINE.finditer(journal[start:])][len(events) - 1]
-        new = dict.fromkeys(checked(c) for c in commits_in(events) if c not in self.catalog.commits)
-        commits, basis, pack = self._git.present(new) if new else [], [], b""
-        if commits:
-            own = [commit for part in held for commit in part.header.commits]
-            basis = self._git.present((own or list(self.catalog.commits))[-1:])
-            pack = self._git.pack(commits, basis)
+        parents = [event.parent for event in events if isinstance(event, e.Checkpoint)]
+        named = [checked(commit) for commit in [*parents, *commits_in(events)] if commit]
+        # The last goes in any case: an archive may have dropped the large files of an old state.
+        new = dict.fromkeys([*(one for one in named if one not in catalog.commits), *named[-1:]])
+        commits = self.git.present(new)
+        own = [one for part in held for one in part.header.commits if one in catalog.commits]
+        basis = self.git.present((own or list(catalog.commits))[-1:]) if commits else []
         header = Header(
             before=before,
             after=hashlib.sha256(journal[: start + length]).hexdigest(),
@@ -99,29 +146,38 @@ class Replica:
             commits=tuple(commits),
             basis=tuple(basis),
         )
-        self._write(run, header, journal[start : start + length] + pack)
+        pack = partial(self.git.pack, commits, basis) if commits else id
+        self.write(run, [(header, journal[start : start + length])], pack)
 
     def _cut_lists(self) -> None:
         agreed = self._agreed()
         current = {name: lines.read() for name, lines in self._lists.items()}
         changes = {}
         for name, lines in current.items():
-            known = set(agreed.get(name, ()))
-            added = {line: True for line in lines if line not in known}
+            known, stored = set(agreed.get(name, ())), self.catalog.lists[name]
+            added = {line: True for line in lines if line not in known or line not in stored}
             changes[name] = added | dict.fromkeys(known.difference(lines), False)
         if any(changes.values()):
-            self._write(LISTS, Header(lists=changes))
+            self.write(LISTS, [(Header(lists=changes), b"")])
             write_whole(self._agreed_path, json.dumps(current).encode())
-
-    def _write(self, run: str, header: Header, body: bytes = b"") -> None:
-        segment.write(self.catalog.folder, self.catalog.next_number(), run, header, body)
-        self.catalog.refresh()
 
     def _agreed(self) -> dict[str, list[str]]:
         """Each list as the store last knew it from here. It tells a removal from a new line."""
         with suppress(FileNotFoundError, ValueError):
             return dict(json.loads(self._agreed_path.read_bytes()))
         return {}
+
+
+def _age(part: Part) -> int:
+    return part.number
+
+
+def _unpacked(git: Git, parts: Iterable[Part]) -> bool:
+    is_whole = True
+    for part in (part for part in parts if part.header.commits):
+        with part.pack() as pack:
+            is_whole &= git.unpack(pack)
+    return is_whole
 
 
 def _up_to_rest(events: Sequence[e.Stored]) -> Sequence[e.Stored]:
@@ -145,7 +201,7 @@ def _up_to_rest(events: Sequence[e.Stored]) -> Sequence[e.Stored]:
     return events[:count]
 
 
-def _home(tip: Segment, journal: bytes, local: Mapping[str, bytes]) -> str | None:
+def _home(tip: Part, journal: bytes, local: Mapping[str, bytes]) -> str | None:
     """The run that a stored journal continues, else a free id. None if it is here already."""
     relatives = {run: local[run] for run in local if family(run) == family(tip.run)}
     if any(own.startswith(journal) for own in relatives.values()):

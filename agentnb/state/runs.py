@@ -6,10 +6,31 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentnb.errors import AgentError
-from agentnb.events import Checkpoint, Finished, Outcome, Record, Reply, Resumed, Started
+from agentnb.events import (
+    FORMAT,
+    Checkpoint,
+    Finished,
+    Outcome,
+    Record,
+    Reply,
+    Resumed,
+    Started,
+    Undone,
+)
 from agentnb.files import write_whole
 from agentnb.state.journal import RUN_ID, Journal, NewerFormatError, new_run_id
 from agentnb.text import clip, one_line
+
+SAVES = "saves"  # The journal of the checkpoints that belong to no run.
+
+
+def family(run: str) -> str:
+    """A branch of run `abc` is kept as `abc-1f3e`."""
+    return run.partition("-")[0]
+
+
+def is_saves(run: str) -> bool:
+    return family(run) == SAVES
 
 
 class RunSummary(Record):
@@ -20,11 +41,12 @@ class RunSummary(Record):
     steps: int
     tokens: int
     answer: str = ""
-    files: tuple[str, ...] = ()  # The first few that the agent changed.
+    files: tuple[str, ...] = ()  # The first few that the agent changed, and that stayed so.
+    is_undone: bool = False
 
 
 class _Cached(Record):
-    stamp: tuple[int, int]
+    stamp: tuple[int, int, int]
     summary: RunSummary
 
 
@@ -34,6 +56,9 @@ class Runs:
 
     def ids(self) -> list[str]:
         """Oldest first."""
+        return [run for run in self.journals() if not is_saves(run)]
+
+    def journals(self) -> list[str]:
         paths = self._folder.glob("*.jsonl")
         return sorted(p.stem for p in paths if re.fullmatch(RUN_ID, p.stem) and p.stat().st_size)
 
@@ -70,7 +95,7 @@ class Runs:
     def _summary(self, run: str) -> RunSummary:
         path = self.path(run)
         status, cache = path.stat(), path.with_suffix(".summary")
-        stamp = (status.st_size, status.st_mtime_ns)
+        stamp = (FORMAT, status.st_size, status.st_mtime_ns)
         with suppress(OSError, ValueError):
             # Pydantic's own JSON refuses lone surrogates, which a file's name may hold.
             if (cached := _Cached.model_validate(json.loads(cache.read_bytes()))).stamp == stamp:
@@ -90,20 +115,24 @@ class Runs:
 def _summarise(journal: Journal, modified: float) -> RunSummary:
     prompt, answer, tokens = journal.damage, "", 0
     outcome: Outcome | None = None
-    files: dict[str, None] = {}
+    files, is_undone = dict[str, None](), False
+    changed_at: dict[str, dict[str, None]] = {}  # Going back to a commit takes later changes back.
     for event in journal.events:
         match event:
             case Started():
                 prompt = event.prompt
             case Resumed():
-                outcome = None
+                outcome, is_undone = None, False
             case Reply():
                 answer = event.text or answer
                 tokens += event.usage.tokens_in + event.usage.tokens_out
-            case Checkpoint(by="agent"):
-                files.update(dict.fromkeys(event.files))
+            case Checkpoint():
+                new = dict.fromkeys(event.files[:20] if event.by == "agent" else ())
+                files = changed_at.setdefault(event.commit, files | new)
             case Finished():
                 outcome = event.outcome
+            case Undone():
+                is_undone = event.to_step == 0
     return RunSummary(
         run=journal.run,
         at=journal.events[0].at if journal.events else modified,
@@ -113,4 +142,5 @@ def _summarise(journal: Journal, modified: float) -> RunSummary:
         tokens=tokens,
         answer=clip(answer, 2000),
         files=tuple(files)[:20],
+        is_undone=is_undone,
     )

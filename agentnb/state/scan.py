@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,9 +11,10 @@ from pathlib import Path, PurePosixPath
 from agentnb.errors import AgentError
 from agentnb.files import DRAFT
 from agentnb.secrets import is_secret
-from agentnb.walk import Folder, IgnoreRules, folders_above, walk
+from agentnb.walk import Folder, IgnoreRules, folders_above, globs, walk
 
 MAX_FILE_BYTES = 10 * 2**20
+MAX_INCLUDED_BYTES = 2 * 2**30  # Of a file that the user has asked to include.
 MAX_BYTES = 200 * 2**20
 MAX_FILES = 20_000
 MAX_FOLDER_ENTRIES = 5_000
@@ -43,6 +44,7 @@ def is_barred(path: str) -> bool:
 class Found:
     files: dict[str, os.stat_result] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)  # Ignored, or secret.
     size: int = 0
 
     def add(self, other: "Found") -> None:
@@ -57,13 +59,14 @@ class Found:
 
 
 class Scanner:
-    def __init__(self, root: Path, private: Collection[Path]) -> None:
+    def __init__(self, root: Path, private: Collection[Path], include: Sequence[str]) -> None:
         """`private` are agentnb's own folders, which may lie inside the workspace."""
         self._root = root
         self._private = tuple(
             f"{path.relative_to(root).as_posix()}/" for path in private if root in path.parents
         )
         self._is_barred = cache(is_barred)
+        self._included = globs(include) if include else None
         self.rules = IgnoreRules([".gitignore"])
 
     def scan(self, tracked: Collection[str], skipped: Collection[str]) -> Found:
@@ -71,10 +74,16 @@ class Scanner:
         if not self._root.is_dir():
             return Found()
         contents: dict[str, dict[str, Found]] = {}
-        seen, device = 0, self._root.stat().st_dev
+        seen, device, passed_over = 0, self._root.stat().st_dev, list[str]()
         for folder in walk(self._root, self.rules):
             if (seen := seen + len(folder.entries) + len(folder.ignored)) >= MAX_SEEN:
                 raise self._too_many(folder.path)
+            passed_over += (path for path in folder.ignored if self._is_work(path))
+            passed_over += (
+                path
+                for path in (*folder.entries, *folder.ignored)
+                if self._is_barred(path.rstrip("/")) and is_secret(PurePosixPath(path))
+            )
             contents[folder.path] = self._parts(folder, device, skipped)
         for path, parts in reversed(contents.items()):  # Each folder comes before its parent.
             found = _lightest(parts)
@@ -84,8 +93,13 @@ class Scanner:
             if path not in found.files and self.may_touch(path):
                 with suppress(OSError):
                     found.files.update(_file(path, (self._root / path).lstat()).files)
+        found.files.update(self._included_files(device))
         found.left_out = [path for path in found.left_out if path not in found.files]
+        found.passed_over = [path for path in passed_over if path not in found.files]
         return found
+
+    def is_included(self, path: str) -> bool:
+        return bool(self._included and self._included.match_file(path.lower()))
 
     def is_off_limits(self, path: str) -> bool:
         return is_barred(path) or f"{path}/".startswith(self._private)
@@ -94,6 +108,26 @@ class Scanner:
         return not self.is_off_limits(path) and not any(
             (self._root / folder).is_symlink() for folder in folders_above(path)
         )
+
+    def _is_work(self, path: str) -> bool:
+        is_cache = path.endswith((".pyc", ".egg-info/")) or os.path.lexists(
+            f"{self._root}/{path}pyvenv.cfg"
+        )
+        return not (is_cache or self.is_off_limits(path.rstrip("/")))
+
+    def _included_files(self, device: int) -> Iterator[tuple[str, os.stat_result]]:
+        for folder in walk(self._root, IgnoreRules()) if self._included else ():
+            entries, folder.entries = {} if folder.is_environment else folder.entries, {}
+            for path, entry in entries.items():
+                if not path.endswith("/") and not self.is_included(path):
+                    continue
+                with suppress(OSError):
+                    if self.is_off_limits(path.rstrip("/")):
+                        continue
+                    if not path.endswith("/"):
+                        yield from _file(path, os.lstat(entry), MAX_INCLUDED_BYTES).files.items()
+                    elif os.lstat(entry).st_dev == device:
+                        folder.entries[path] = entry
 
     def _parts(self, folder: Folder, device: int, skipped: Collection[str]) -> dict[str, Found]:
         """The folder's files. Of its own folders, only those to go into stay in the walk."""
@@ -131,12 +165,12 @@ class Scanner:
         )
 
 
-def _file(path: str, status: os.stat_result) -> Found:
+def _file(path: str, status: os.stat_result, most: int = MAX_FILE_BYTES) -> Found:
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
         return Found()
-    if status.st_size > MAX_FILE_BYTES:
+    if status.st_size > most:
         return Found(left_out=[path])
-    return Found({path: status}, [], status.st_size)
+    return Found({path: status}, size=status.st_size)
 
 
 def _lightest(parts: dict[str, Found]) -> Found:

@@ -1,25 +1,24 @@
 """Taking back what a run did, and nothing that the user did."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 from agentnb.errors import AgentError
 from agentnb.events import (
     Checkpoint,
     Reply,
     Request,
+    StartedOver,
     Stored,
     ToolCall,
     ToolResult,
     Undone,
 )
 from agentnb.state.checkpoints import Changes, Checkpoints
-from agentnb.state.git import Git, GitError
 from agentnb.state.journal import Journal, commits_in
-from agentnb.state.snapshot import LINK, Entry, Snapshot
+from agentnb.state.merge import ConflictError, merge
+from agentnb.state.snapshot import Entry, Snapshot
 from agentnb.text import counted, some
 
 Paths = dict[tuple[str, str], list[str]]  # For pairs of commits, files that differ between them.
@@ -95,7 +94,7 @@ def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> s
         for span in _spans(events)
         if isinstance(end := events[span.place], Checkpoint)
         and end.by != "undo"
-        and step in (None, end.step)
+        and (step is None or (step == end.step and not _is_going_back(events, span.place)))
     )
     return checkpoints.diff_of(_by_file(checkpoints, _joined(spans)))
 
@@ -152,12 +151,18 @@ def _end_of_step(events: Sequence[Stored], step: int) -> int:
         place
         for place, event in enumerate(events)
         if 0 < event.step <= step
+        and not _is_going_back(events, place)
         and (
             isinstance(event, Request | Reply | ToolCall | ToolResult)
             or (isinstance(event, Checkpoint) and event.by == "agent")
         )
     )
     return max(places, default=0)
+
+
+def _is_going_back(events: Sequence[Stored], place: int) -> bool:
+    """Going back has the number of the step that it discards, but is no part of that step."""
+    return isinstance(events[place], Checkpoint) and isinstance(events[place - 1], StartedOver)
 
 
 def _spans(events: Sequence[Stored]) -> Iterator[Span]:
@@ -191,38 +196,15 @@ def _plan(
             if not old_knows(path) or path in now.left_out:
                 left.add(path)
                 continue
+            mine, base, goal = files.get(path), new.files.get(path), old.files.get(path)
             try:
-                versions = files.get(path), new.files.get(path), old.files.get(path)
-                files[path] = _merge(checkpoints.git, *versions)
-            except _ConflictError:
+                if mine or not base:  # Or else the user has deleted it since.
+                    files[path] = merge(checkpoints.git, mine, base, goal)
+            except ConflictError:
                 conflicts.add(path)
     changes = {path: entry for path, entry in files.items() if entry != now.files.get(path)}
+    left |= checkpoints.missing(changes)
+    changes = {path: entry for path, entry in changes.items() if path not in left}
     conflicts |= changes.keys() - checkpoints.possible(changes, now).keys()
     free = {path: entry for path, entry in changes.items() if path not in conflicts}
     return free, sorted(left), sorted(conflicts)
-
-
-class _ConflictError(Exception):
-    pass
-
-
-def _merge(git: Git, mine: Entry | None, base: Entry | None, goal: Entry | None) -> Entry | None:
-    """Make the change from `base` to `goal` in `mine`."""
-    if mine in (base, goal):
-        return goal
-    if mine is None:  # The user has deleted it since.
-        return None
-    if not base or not goal or LINK in (mine.mode, base.mode, goal.mode):
-        raise _ConflictError
-    mode = goal.mode if mine.mode == base.mode else mine.mode
-    if base.blob in (mine.blob, goal.blob):
-        return Entry(mode, goal.blob if mine.blob == base.blob else mine.blob)
-    blobs = [mine.blob, base.blob, goal.blob]
-    with tempfile.TemporaryDirectory() as folder:
-        for blob, data in git.blobs(blobs).items():
-            Path(folder, blob).write_bytes(data)
-        try:
-            merged = git.run("merge-file", "--stdout", *(str(Path(folder, b)) for b in blobs))
-        except GitError:
-            raise _ConflictError from None
-    return Entry(mode, git.run("hash-object", "-w", "--stdin", feed=merged).decode().strip())

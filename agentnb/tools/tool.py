@@ -3,7 +3,7 @@
 import math
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args
@@ -86,9 +86,11 @@ class Tool:
         if risk not in get_args(Risk):
             raise AgentError(f"risk can't be {risk!r}. Use one of {', '.join(get_args(Risk))}.")
         self.name, self.spec, self.call, self.risk = spec.name, spec, call, risk
-        # A tool may replace these two. Both are given the checked arguments of a call.
+        # A tool may replace these three. Each is given the checked arguments of a call.
         self.risk_of: Callable[[Arguments], Risk] = lambda arguments: self.risk
         self.preview: Callable[[Arguments], str] = self._as_written
+        self.paths: Callable[[Arguments], Iterable[str]] = lambda arguments: ()  # That it names.
+        self.writes_only_those = False
 
     def __repr__(self) -> str:
         return f"<tool {self.usage}, risk {self.risk}>"

@@ -67,6 +67,14 @@ class Toolset:
             return False
         return tool.risk_of(arguments) in ("edit", "shell", "irreversible")
 
+    def paths(self, call: Call) -> tuple[list[str], bool]:
+        """The files that a call names, as it wrote them, and whether it can change no others."""
+        try:
+            tool, arguments = self._checked(call)
+            return list(tool.paths(arguments)), tool.writes_only_those
+        except ToolError:
+            return [], False
+
     def run(self, call: Call, cancel: CancelToken, limit: int, *, approved: bool = False) -> Output:
         """The result, in `limit` characters. So is whatever goes wrong: only Stop gets past."""
         try:

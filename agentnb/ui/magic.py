@@ -189,7 +189,7 @@ class AgentMagics(Magics):
             self._open(**given(place), **options)
         elif given(place) and _elsewhere(place, self._agent.settings):
             raise AgentError(
-                "This conversation has another workspace, state or store. "
+                "This conversation has another workspace, state, store or --include. "
                 "Give those options to `%agent new`."
             )
         agent = self._current()

@@ -40,8 +40,8 @@ def started(run, prompt="fix it", **fields):
 
 
 class Machine:
-    def __init__(self, folder, files=None, *, store=None, state="state"):
-        self.root = folder / "my prójéct"
+    def __init__(self, folder, files=None, *, store=None, state="state", name="my prójéct"):
+        self.root = folder / name
         self.settings = Settings(
             workspace=self.root, state=folder / state, store=store and os.fspath(store)
         )

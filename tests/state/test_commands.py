@@ -63,7 +63,6 @@ def test_prune_says_what_becomes_of_the_store(agentnb, model, tmp_path):
     model(say("Hello."))
     agentnb("run", "say hello", *store)
     said = agentnb("prune", "--keep", "0", *store).err
-    assert "The store keeps its files" in said
     assert said.endswith(" saved\n")
     assert "No runs" in agentnb("runs", "--state", tmp_path / "new state", *store).out
 

@@ -38,7 +38,7 @@ def install_state(sample, workspace):
         shutil.copytree(sample / name, state / name)
     shutil.unpack_archive(sample / "checkpoints.git.zip", state / "checkpoints.git")
     write(workspace, AFTER)
-    return next(state.glob("runs/*.jsonl"))
+    return next(state.glob("runs/m*.jsonl"))
 
 
 def install_connection(sample, **changes):
@@ -48,7 +48,7 @@ def install_connection(sample, **changes):
 
 def go_on(sample, workspace, **options):
     agent = Agent(workspace, model=ScriptedModel([FIX]), sandbox="none", **options)
-    (journal,) = sample.glob("runs/*.jsonl")
+    (journal,) = sample.glob("runs/m*.jsonl")
     written = [json.loads(line)["type"] for line in journal.read_bytes().splitlines()]
     assert [event.type for event in agent.events()] == written
     assert [(run.prompt, run.outcome) for run in agent.runs()] == [
@@ -112,7 +112,8 @@ def test_a_newer_journal_is_refused_and_left_as_it_is(sample, workspace, agentnb
 
 @pytest.mark.parametrize("where", [".", "not there yet"])
 def test_a_newer_store_is_refused(sample, agentnb, where):
-    segment.write(sample / "store", 99, "abc", segment.Header(format=segment.FORMAT + 1))
+    newer = segment.Header(format=segment.FORMAT + 1)
+    segment.write(sample / "store", 99, "abc", [(newer, b"")])
     ended = agentnb("resume", "--store", sample / "store", "--workspace", where)
     assert ended.code == 1
     assert "written by a newer agentnb. Upgrade" in ended.err

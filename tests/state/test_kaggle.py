@@ -1,7 +1,8 @@
 """The real kagglehub, against a fake on loopback."""
 
+import os
+
 from agentnb.events import Nudge
-from agentnb.state import segment
 from tests.state.machine import Machine, write
 
 STORE = "kaggle:student/agent-state"
@@ -36,9 +37,23 @@ def test_uploads_that_cross_lose_nothing(kaggle, tmp_path):
     one, two, three = (Machine(tmp_path / name, {}, store=STORE) for name in "123")
     two.restore()
     runs = {one.run({"a": "1"}), two.run({"b": "2"})}
-    assert [sum(map(bool, map(segment.NAME.match, files))) for files in kaggle.versions] == [1, 1]
+    assert [sum(run in name for name in files for run in runs) for files in kaggle.versions] == [
+        1,
+        1,
+    ]
     three.restore()
     assert {run.run for run in three.project.runs()} == runs
+    assert three.texts() == {"a": "1", "b": "2"}
+
+
+def test_prune_makes_the_newest_version_smaller(kaggle, tmp_path):
+    old, new = Machine(tmp_path / "old", {}, store=STORE), Machine(tmp_path / "new", store=STORE)
+    old.run({"big": os.urandom(300_000)}, {"big": None})
+    old.run({"a": "1"})
+    old.project.prune(1)
+    assert sum(map(len, kaggle.versions[-1].values())) < 10_000
+    new.restore()
+    assert new.texts() == {"a": "1"}
 
 
 def test_a_torn_upload_is_not_called_saved(kaggle, tmp_path):

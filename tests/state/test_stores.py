@@ -1,8 +1,11 @@
 import hashlib
+import os
 import random
+import re
 import shutil
 import threading
 import time
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -29,6 +32,14 @@ def store(tmp_path):
 def machine(tmp_path, store):
     names = iter(range(99))
     return lambda files=None: Machine(tmp_path / f"m{next(names)}", files, store=store)
+
+
+def noise(megabytes):
+    return os.urandom(int(megabytes * 2**20))
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def notes(machine):
@@ -71,12 +82,102 @@ def test_local_work_that_differs_is_kept_and_named(machine):
 def test_two_machines_with_a_run_each_lose_nothing(machine):
     one, two = machine(STARTER), machine(STARTER)
     runs = {one.run({"a": "one", "new": "one"}), two.run({"d/b": "two"})}
-    assert "another version of a." in one.restore()
-    assert one.texts() == {"a": "one", "new": "one", "d/b": "two"}
     three = machine()
-    three.restore()
+    for each in (one, two, three):
+        assert "another version" not in each.restore()
+        assert each.texts() == {"a": "one", "new": "one", "d/b": "two"}
     assert {run.run for run in three.project.runs()} == runs
     assert all(three.project.step_diff(run) for run in runs)
+
+
+def test_two_machines_that_change_one_file(machine):
+    lines = "1\n2\n3\n4\n5\n"
+    one, two, three = machine({"apart": lines, "same": "0", "gone": "0"}), machine(), machine()
+    one.run()
+    two.restore()
+    one.run({"apart": lines.replace("1", "one"), "same": "one", "gone": "one"})
+    two.run({"apart": lines.replace("5", "two"), "same": "two", "gone": None})
+    said = three.restore()
+    assert three.texts() == {"apart": "one\n2\n3\n4\ntwo\n", "same": "two", "gone": "one"}
+    three.project.recover(re.search(r"agentnb recover (\w+) same", said)[1], ["same"])
+    assert three.texts()["same"] == "one"
+    assert "two machines" not in machine().restore()
+
+
+@pytest.mark.parametrize("name", ["my prójéct", "another"])
+def test_two_projects_in_one_store_are_kept_apart(tmp_path, store, name):
+    first = Machine(tmp_path / "1", {"main.py": "1", "a.py": "1"}, store=store)
+    second = Machine(tmp_path / "2", {"main.py": "2", "b.py": "2"}, store=store, name=name)
+    first.restore(), second.restore()
+    first.project.memory.add("of the first")
+    first.run({"a.py": "first"})
+    second.run({"b.py": "second"})
+    second.project.prune(0)
+    for number, (own, called) in enumerate([(first, "my prójéct"), (second, f"{name}-2")]):
+        files, runs = own.texts(), own.project.runs()
+        own.restart().restore()
+        new = Machine(tmp_path / f"new {number}", store=store, name=called.replace("her-2", "her"))
+        new.restore()
+        assert own.texts() == new.texts() == files
+        assert own.project.runs() == new.project.runs() == runs
+        assert notes(new) == ["of the first"] * (own is first)
+    third = Machine(tmp_path / "3", {"c.py": "3"}, store=store, name="third")
+    assert "this folder is saved apart, as third" in third.restore()
+    assert third.texts() == {"c.py": "3"}
+
+
+def test_a_copy_under_another_name_is_the_same_project(tmp_path, machine, store):
+    machine(STARTER).run({"a": "1"})
+    copy = Machine(tmp_path / "copy", STARTER, store=store, name="downloaded")
+    copy.restore()
+    assert copy.texts()["a"] == "1"
+
+
+def test_edits_by_hand_are_saved_and_old_saves_do_not_pile_up(machine, store):
+    old, new = machine(STARTER), machine()
+    old.run({"a": "1"})
+    old.write({"d/b": None})
+    for _ in range(15):
+        old.write({"model": noise(0.2)})
+        assert old.project.save_workspace().ok
+    new.restore()
+    assert contents(new.root) == contents(old.root)
+    assert len(new.project.runs()) == 1
+    assert old.project.checkpoints.git.size() < 2 * 2**20
+
+
+def test_what_is_left_out_is_named_and_can_be_included(tmp_path, machine, store):
+    files = {".gitignore": "out/\n", "out/r.csv": "1", "m.pt": bytes(11 * 2**20), ".env": "A=1"}
+    old = machine(files)
+    assert old.project.save_workspace().left_out == (".env", "m.pt", "out/")
+    assert "Never saved, so not restored: .env, m.pt, out/." in machine().restore()
+    old.settings = old.settings.model_copy(update={"include": ("OUT/", "*.pt", ".env")})
+    assert old.restart().project.save_workspace().left_out == (".env",)
+    (new := machine()).restore()
+    assert set(contents(new.root)) == set(files) - {".env"}
+
+
+def test_opening_reads_few_files_however_many_runs_there_were(machine, store):
+    old, new = machine(STARTER), machine()
+    for number in range(40):
+        old.run({"a": str(number)})
+        assert len(contents(store)) <= 27
+    assert "Restored 40 runs" in new.restore()
+    new.project.undo()
+    assert new.texts()["a"] == "38"
+
+
+def test_prune_frees_the_store_and_spares_another_machines_work(machine, store):
+    one, two, three = machine(STARTER), machine(), machine()
+    one.run({"model": noise(1)}, {"model": None})
+    kept = one.run({"a": "1"})
+    two.restore()
+    one.project.prune(1)
+    assert size_of(store) < size_of(one.project.folder) < 100_000
+    two.run({"a": "2"}, resume=kept)
+    assert size_of(store) < 100_000
+    three.restore()
+    assert (three.texts()["a"], len(three.project.runs())) == ("2", 1)
 
 
 def test_two_machines_that_resume_one_run_lose_nothing(machine):
@@ -115,40 +216,72 @@ def test_notes_merge_and_what_is_forgotten_or_pruned_stays_so(machine):
 
 
 def test_the_store_grows_with_the_changes_only(machine, store):
-    def size():
-        return sum(path.stat().st_size for path in store.iterdir())
-
-    noise = random.Random(0).randbytes(100_000).hex("\n", 30)
-    here = machine({"big": noise, **{f"f{n}": str(n) for n in range(300)}})
+    text = random.Random(0).randbytes(100_000).hex("\n", 30)
+    here = machine({"big": text, **{f"f{n}": str(n) for n in range(300)}})
     here.run()
-    first, files = size(), contents(store)
-    here.run(*({"big": f"{noise}\n{n}"} for n in range(5)), flush=True)
-    assert size() - first < 10_000 < first / 10
-    assert files.items() <= contents(store).items()
+    first = size_of(store)
+    here.run(*({"big": f"{text}\n{n}"} for n in range(5)), flush=True)
+    assert size_of(store) - first < 10_000 < first / 10
     count = len(contents(store))
     assert here.restart().project.flush().ok
     assert len(contents(store)) == count
 
 
 def truncate(path):
-    path.write_bytes(path.read_bytes()[:-9])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
 def flip(path):
-    path.write_bytes(path.read_bytes().replace(b'"agent"', b'"agenT"'))
+    path.write_bytes(path.read_bytes().replace(b'"type"', b'"typE"', 1))
 
 
-@pytest.mark.parametrize("harm", [truncate, flip, lambda path: path.unlink()])
-def test_damage_costs_only_the_tail_and_is_said(machine, store, harm):
+HARMS = [truncate, flip, lambda path: path.unlink()]
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_any_one_segment_can_be_lost(machine, store, harm):
+    old = machine(STARTER)
+    old.project.memory.add("a note")
+    old.run({"a": "1"}, {"c": "2"}, flush=True)
+    old.run({"d/b": "3"})
+    whole = {name: data for name, (data, _) in contents(store).items()}
+    for name in whole:
+        shutil.rmtree(store)
+        write(store, whole)
+        harm(store / name)
+        said = (new := machine()).restore()
+        assert (new.texts(), notes(new)) == (old.texts(), ["a note"])
+        for run in old.project.runs():
+            assert run in new.project.runs() or f"run {run.run} is lost" in said
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_run_goes_on_from_what_is_left_of_it(machine, store, harm):
     old, new, newer = machine(STARTER), machine(), machine()
     run = old.run({"a": "1"}, {"a": "2"}, {"a": "3"}, {"a": "4"}, flush=True)
-    harm(sorted(store.iterdir())[2])
+    harm(sorted(store.glob(f"*.{run}.*"))[2])
     assert f"From there on, run {run} is lost" in new.restore()
     events = new.project.journal().events
-    assert (new.texts()["a"], events) == ("2", old.project.journal().events[: len(events)])
+    assert events == old.project.journal().events[: len(events)]
     new.run({"a": "on"}, resume=run)
     assert "lost" not in newer.restore()
     assert newer.texts()["a"] == "on"
+
+
+def test_what_is_lost_is_named_and_the_machine_that_has_it_keeps_it(machine, store):
+    old, new, newer = machine(STARTER | {"big": noise(3), "grown": noise(3)}), machine(), machine()
+    old.run({"a": "1"})
+    lost = next(store.glob("000001.*"))
+    old.run({"a": "2", "kept": noise(3)})
+    lost.unlink()
+    assert "Lost from the store, and not restored: big, grown." in new.restore()
+    assert set(contents(new.root)) == {"a", "d/b", "kept"}
+    new.run({"a": "3"})
+    old.restore()
+    assert old.project.save_workspace().ok
+    assert "ost" not in newer.restore()
+    assert set(contents(newer.root)) == {"a", "d/b", "kept", "big", "grown"}
+    assert contents(newer.root) == contents(old.root)
 
 
 def test_the_machine_that_wrote_a_store_mends_it(machine, store):
@@ -157,6 +290,7 @@ def test_the_machine_that_wrote_a_store_mends_it(machine, store):
     whole = contents(store)
     truncate(sorted(store.iterdir())[0])
     sorted(store.iterdir())[1].unlink()
+    flip(sorted(store.iterdir())[1])
     assert old.restart().project.flush().ok
     assert contents(store) == whole
     shutil.rmtree(store)
@@ -208,7 +342,7 @@ def test_a_hanging_store_stops_nothing(machine, monkeypatch):
 
 
 def test_a_newer_store_is_refused_and_left_as_it_is(machine, store):
-    segment.write(store, 1, "abc", segment.Header(format=2))
+    segment.write(store, 1, "abc", [(segment.Header(format=segment.FORMAT + 1), b"")])
     here = machine(STARTER)
     assert "newer agentnb" in here.restore()
     here.run({"a": "1"})
@@ -246,7 +380,7 @@ def test_a_store_cannot_write_outside_the_workspace(machine, store, tmp_path):
         commits=[commit],
         lists={"../../planted": {"x": True}},
     )
-    segment.write(store, 1, "abc", header, lines + git.pack([commit], []))
+    segment.write(store, 1, "abc", [(header, lines)], partial(git.pack, [commit], []))
     here = machine()
     here.restore()
     assert set(contents(here.root)) == {"fine", "link"}
@@ -258,7 +392,7 @@ def small_store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
     here = Machine(folder, STARTER, store=folder / "store")
     here.run({"a": "1"}, {"a": "2"}, flush=True)
-    return [path.read_bytes() for path in sorted((folder / "store").iterdir())]
+    return [path.read_bytes() for path in sorted((folder / "store").iterdir())[:3]]
 
 
 @settings(max_examples=25)

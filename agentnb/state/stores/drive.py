@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agentnb.errors import AgentError
@@ -43,6 +44,12 @@ class DriveStore(FolderStore):
         for source in missing:
             self._require_mount()
             super().put([source])
+
+    def remove(self, path: Path) -> None:
+        """A deleted file goes to Drive's bin, where it would still count against the quota."""
+        with suppress(FileNotFoundError):
+            os.truncate(path, 0)
+        super().remove(path)
 
     def _require_mount(self) -> None:
         # A plain folder in its place would look saved, die with the machine, and block the mount.

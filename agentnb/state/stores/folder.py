@@ -1,9 +1,10 @@
 """A folder as a store: another disk, a network share, or one that a sync program watches."""
 
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from agentnb.files import write_whole
+from agentnb.files import drafting
 
 
 class FolderStore:
@@ -22,4 +23,8 @@ class FolderStore:
 
     def put(self, missing: Sequence[Path]) -> None:
         for source in missing:
-            write_whole(self.path / source.name, source.read_bytes())
+            with source.open("rb") as original, drafting(self.path / source.name) as file:
+                shutil.copyfileobj(original, file)
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)

@@ -41,12 +41,15 @@ class KaggleStore:
         """Notebook secrets are in the environment already."""
 
     def files(self) -> Iterator[Path]:
-        # An attached dataset can be read with no internet and no credentials.
-        inputs = Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))
-        for attached in (inputs / "datasets" / self._handle, inputs / self._handle.split("/")[1]):
-            yield from attached.rglob("*")
-        if time.monotonic() >= self._fresh_until:
-            self._download()
+        try:
+            if time.monotonic() >= self._fresh_until:
+                self._download()
+        except AgentError:
+            # An attached dataset can be read with no internet and no credentials.
+            inputs = Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))
+            for attached in (f"datasets/{self._handle}", self._handle.split("/")[1]):
+                yield from (inputs / attached).rglob("*")
+            raise
         for version in reversed(self._versions):
             yield from version.rglob("*")
 
@@ -63,6 +66,9 @@ class KaggleStore:
             if self._newest > known:
                 return
         raise AgentError("Kaggle is still processing the upload.")
+
+    def remove(self, path: Path) -> None:
+        """The newest version is without it already. Only Kaggle's site deletes older ones."""
 
     @property
     def _newest(self) -> int:

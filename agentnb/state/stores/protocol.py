@@ -26,3 +26,6 @@ class Store(Protocol):
 
     def put(self, missing: Sequence[Path]) -> None:
         """Add files. They lie in one folder, with a copy of all that `files` has shown."""
+
+    def remove(self, path: Path) -> None:
+        """Free the room of a file that `files` has shown, and that another has replaced."""

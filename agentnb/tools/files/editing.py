@@ -39,6 +39,15 @@ def editing_tools(workspace: Workspace) -> list[Tool]:
     write_file.preview = diff_of(_write)
     edit_file.preview = diff_of(_edit)
     apply_patch.preview = diff_of(_patch)
+    write_file.paths = edit_file.paths = lambda arguments: [arguments["path"]]
+    apply_patch.paths = lambda arguments: [
+        path
+        for file in parse_patch(arguments["patch"])
+        for path in (file.path, file.move_to)
+        if path
+    ]
+    write_file.writes_only_those = edit_file.writes_only_those = True
+    apply_patch.writes_only_those = True
     return [write_file, edit_file, apply_patch]
 
 

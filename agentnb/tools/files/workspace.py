@@ -3,7 +3,7 @@
 import difflib
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
@@ -71,6 +71,15 @@ class Workspace:
 
     def relative(self, real: Path) -> str:
         return real.relative_to(self.root).as_posix()
+
+    def files_among(self, paths: Iterable[str]) -> list[str]:
+        """Those that a tool could write as a file, by their real names."""
+        found = []
+        for path in paths:
+            with suppress(ToolError, OSError):
+                if not (real := self.resolve(path)).is_dir():
+                    found.append(self.relative(real))
+        return found
 
     def existing(self, path: str | PurePath) -> Path:
         """Like `resolve`, but a missing path is an error that names the likely one."""

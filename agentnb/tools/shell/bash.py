@@ -15,6 +15,8 @@ _NO_NETWORK = re.compile(
     r"Network is (unreachable|down)|name resolution|not resolve host|Name or service not known"
     r"|EAI_AGAIN|ENETUNREACH|ENETDOWN"
 )
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[\w-]+")
+MAX_NAMED = 50
 _REFUSED = re.compile(r"Read-only file system|Permission denied")
 
 # To bash, a CR is part of a word. It goes as the call is checked, so what is judged is what runs.
@@ -40,6 +42,7 @@ def bash_tool(shell: Shell) -> Tool:
 
     tool = register_tool(execute_bash, risk="shell")
     tool.preview = lambda arguments: str(arguments["command"])
+    tool.paths = lambda arguments: _FILE_NAME.findall(arguments["command"])[:MAX_NAMED]
     return tool
 
 

@@ -19,6 +19,8 @@ COMMANDS: Sequence[Any] = (
     work.run,
     work.resume,
     history.undo,
+    history.recover,
+    history.save,
     history.diff,
     history.runs,
     history.log,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from agentnb.errors import AgentError
 from agentnb.text import counted
@@ -34,6 +34,36 @@ def undo(
     report_saving(project)
 
 
+def recover(
+    checkpoint: Annotated[str, Argument(metavar="CHECKPOINT", help="As a notice named it.")],
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[FILE]...", help="Default: all that were replaced.")
+    ] = None,
+    *,
+    place: Place,
+) -> None:
+    """Get back files that a run or a restore replaced."""
+    project = open_project(place)
+    say(project.recover(checkpoint, paths or ()))
+    report_saving(project)
+
+
+def save(place: Place, as_json: Json = False) -> int:
+    """Mirror the workspace to the store now, with your own edits."""
+    from agentnb.state.project import unsaved_in_words
+
+    saved = open_project(place).save_workspace()
+    if as_json:
+        JsonLines()(saved)
+    elif not saved.ok:
+        raise AgentError(f"Not saved: {saved.detail}")
+    else:
+        say(f"Saved to {saved.detail}.")
+        if saved.left_out:
+            remark(unsaved_in_words(saved.left_out))
+    return int(not saved.ok)
+
+
 def diff(
     run: RunName = None,
     *,
@@ -53,7 +83,9 @@ def runs(place: Place, as_json: Json = False) -> None:
     """List this workspace's runs, newest first."""
     from agentnb.ui.summaries import runs_in_words
 
-    found = open_project(place).runs()
+    project = open_project(place)
+    project.blame_store_if_empty()
+    found = project.runs()
     if not as_json:
         return say(runs_in_words(found))
     for summary in found:
@@ -110,12 +142,11 @@ def prune(
     keep: Annotated[int, Option(metavar="N", min=0, help="How many of the newest runs stay.")],
     place: Place,
 ) -> None:
-    """Delete old runs and their checkpoints from this machine."""
+    """Delete old runs and their checkpoints, here and in the store."""
     project = open_project(place)
     deleted = project.prune(keep)
     say(f"Deleted {counted(len(deleted), 'run')}.")
-    if deleted and project.saved:
-        remark("The store keeps its files, but no machine restores a pruned run from it.")
+    if deleted:
         report_saving(project)
 
 

@@ -70,6 +70,9 @@ class Place(NamedTuple):
     store: Annotated[
         str | None, _option("WHERE", "A lasting copy: DIR, drive or kaggle:OWNER/NAME.")
     ] = None
+    include: Annotated[
+        list[str] | None, _option("GLOB", "Keep these too, though ignored or over 10 MB.")
+    ] = None
 
 
 GROUPS = (Terms, Setup, Place)

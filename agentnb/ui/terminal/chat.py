@@ -15,6 +15,7 @@ from agentnb.errors import AgentError
 from agentnb.secrets import Secrets
 from agentnb.settings import same_model
 from agentnb.text import one_line, some
+from agentnb.ui.idle import IdleSaver
 from agentnb.ui.presence import at_a_terminal
 from agentnb.ui.summaries import runs_in_words, undone_in_words
 from agentnb.ui.terminal.approval import attend
@@ -55,10 +56,14 @@ class Chat:
     def run(self) -> int:
         """Until the input ends. Messages from a pipe give the exit code of the last of them."""
         before = signal.signal(signal.SIGTERM, self._terminate)
+        saver = IdleSaver(self._agent)
         try:
             return self._converse()
         finally:
             signal.signal(signal.SIGTERM, before)
+            saver.close()
+            if failure := saver.save():
+                Screen(stderr=True).line((f"not saved: {failure}", "yellow"))
 
     def _converse(self) -> int:
         read = reader(self._commands, self._status, Secrets.gather(self._agent.settings).mask)

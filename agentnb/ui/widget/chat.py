@@ -11,6 +11,7 @@ from agentnb import events as ev
 from agentnb.agent import Agent
 from agentnb.errors import AgentError
 from agentnb.text import one_line
+from agentnb.ui.idle import IdleSaver
 from agentnb.ui.render.cards import notice
 from agentnb.ui.render.header import header
 from agentnb.ui.render.markup import escape, tag
@@ -47,6 +48,7 @@ class Chat:
         self._unheard: list[str] = []  # Sent, and not yet seen in an event.
         self._models: list[str] = []
         self._paced = Paced(self, agent.stop)
+        self._saver = IdleSaver(agent)
         self._feed = Feed(self._undo)
         self._composer = Composer(self._send, self._paced.stop)
         self._header, self._status, self._actions = (
@@ -90,6 +92,7 @@ class Chat:
 
     def close(self) -> None:
         self._paced.close()
+        self._saver.close()
         parts.dispose(self._root)
 
     # What a driver calls.
