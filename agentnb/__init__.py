@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agentnb.errors import AgentError
     from agentnb.host.boot import boot
     from agentnb.host.share import share
+    from agentnb.jobs.compete import compete
     from agentnb.models.scripted import ScriptedModel
     from agentnb.tools.function import register_tool
     from agentnb.ui.chat import chat
@@ -26,6 +27,7 @@ __all__ = [
     "ScriptedModel",
     "boot",
     "chat",
+    "compete",
     "inject",
     "register_tool",
     "share",
@@ -38,6 +40,7 @@ _HOMES = {
     "ScriptedModel": "models.scripted",
     "boot": "host.boot",
     "chat": "ui.chat",
+    "compete": "jobs.compete",
     "inject": "context.injection",
     "register_tool": "tools.function",
     "share": "host.share",

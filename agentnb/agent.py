@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 from typing_extensions import Unpack
 
@@ -19,11 +19,12 @@ from agentnb.context.injection import Injection
 from agentnb.context.injection import inject as as_injection
 from agentnb.errors import AgentError
 from agentnb.goals.frozen import FrozenFiles
-from agentnb.goals.goal import Site
+from agentnb.goals.goal import Function, Site
 from agentnb.goals.verifier import Verifier
-from agentnb.models.choose import available_models, open_model
+from agentnb.models.choose import available_models, free_gpu, open_model
 from agentnb.models.protocol import Model
-from agentnb.run.config import RunConfig, goal_of, limits_of
+from agentnb.run.config import ResumeConfig, RunConfig, functions_in, goal_of, limits_of
+from agentnb.run.hiding import hiding_warnings, reachable
 from agentnb.run.own_tools import own_tools
 from agentnb.run.recording import Recorder
 from agentnb.run.runner import Runner
@@ -38,6 +39,7 @@ from agentnb.state.memory import Memory
 from agentnb.state.ownership import Ownership
 from agentnb.state.project import Project
 from agentnb.state.runs import RunSummary
+from agentnb.tools.access import Access
 from agentnb.tools.builtin import builtin_tools
 from agentnb.tools.event_loop import EventLoop
 from agentnb.tools.files.workspace import Workspace
@@ -50,7 +52,7 @@ from agentnb.ui import presence
 
 MAX_PROMPT = 200_000
 TURNS_KEPT = 4
-_EXIT_CODES = {"verified": 0, "answered": 0, "error": 1, "stopped": 2, "waiting": 3}
+_EXIT_CODES = {"error": 1, "stopped": 2, "waiting": 3}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Result:
     diff: str = field(repr=False)
     exit_code: int = field(repr=False)
     events: list[e.Stored] = field(repr=False)
+    doubts: tuple[str, ...] = field(default=(), repr=False)
+    score: float | None = field(default=None, repr=False)  # As in the `Finished` event,
+    baseline: float | None = field(default=None, repr=False)  # as are these.
+    holdout: float | None = field(default=None, repr=False)
 
 
 class Agent:
@@ -121,7 +127,7 @@ class Agent:
         self._tools: dict[str, Tool] = {}
         self._event_loop = EventLoop()
         self._injections: dict[str, Injection] = {}
-        self._check_function: Callable[[], object] | None = None
+        self._functions: dict[str, Function] = {}
         self._turns: dict[str, e.Turn] = {}
         self._cancel, self._inbox = CancelToken(), SimpleQueue[str]()
         self.configure(
@@ -149,22 +155,43 @@ class Agent:
             guard: A command that must still pass when the model has finished.
             freeze: Globs of files that the model may not change, besides the tests.
             unfreeze: Globs of tests that it may change.
+            examples: A folder of input and output pairs, or a statement that holds them.
+            run: The command that runs the program, for `examples` or a score.
+            write_tests: Have tests written first. They become the goal once you approve them.
+            maximize: A command that prints a score, or a function that returns one.
+            minimize: The same, where less is better.
+            metric: The name before the score in the output. Without it, the last number counts.
+            target: The score that means done.
+            hide: Globs of files that only the scorer may read.
+            data: Folders that may be read, and are never written.
             max_steps: A ceiling, as are `max_seconds` and `max_tokens`.
         """
-        if not isinstance(prompt, str) or not prompt.strip():
-            raise AgentError("The request is empty. Say what you want done.")
-        if len(prompt) > MAX_PROMPT:
-            raise AgentError(f"The request is over {MAX_PROMPT:,} characters. Put it in a file.")
-        self._begin()
-        journal = self._project.new_journal()
-        goal = self._goal(terms, e.Goal())
-        limits = limits_of(terms, self.settings.limits)
-        with self._project.lock(journal.run):
-            earlier = tuple(self._turns.values())[-TURNS_KEPT:]
-            started = partial(
-                e.Started, run=journal.run, prompt=prompt, earlier=earlier, goal=goal, limits=limits
-            )
-            return self._drive(self.settings, journal, RunState(), started, [], watch)
+        return self._start(prompt, e.Goal(), terms, watch)
+
+    def compete(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        metric: str = "",
+        *,
+        id_column: str | None = None,
+        target_column: str | None = None,
+        time_column: str | None = None,
+        group_column: str | None = None,
+        watch: e.Watch | None = None,
+        **terms: Any,
+    ) -> Result:
+        """Write `solution.py` and `submission.csv` for a competition. It takes `run`'s options too.
+
+        Args:
+            folder: With the train, test and sample submission tables. Default: the attached one.
+            metric: "auc", "accuracy", "f1", "logloss", "rmse", "rmsle" or "mae".
+            id_column: Like the other columns, it is worked out unless you name it, or say "none".
+        """
+        from agentnb.goals.competition.opening import PROMPT, competition_goal
+
+        columns = id_column, target_column, time_column, group_column
+        goal = competition_goal(self.settings.workspace, folder, metric, *columns)
+        return self._start(PROMPT, goal, cast(RunConfig, terms), watch)
 
     def resume(
         self,
@@ -174,7 +201,8 @@ class Agent:
         always: bool = False,
         reason: str = "",
         watch: e.Watch | None = None,
-        **terms: Unpack[RunConfig],
+        run_command: str | None = None,
+        **terms: Unpack[ResumeConfig],
     ) -> Result:
         """Go on with a run, the latest by default. It takes the options of `run` too.
 
@@ -182,6 +210,7 @@ class Agent:
             approve: The answer to a call that is waiting.
             always: Approve calls of this kind for the rest of the run.
             reason: Why not; the model reads it.
+            run_command: What `Agent.run` calls `run`.
         """
         self._begin()
         run = self._project.journal(run).run
@@ -194,7 +223,7 @@ class Agent:
                 state, True if always and approve is None else approve, always, reason
             )
             was, waiting = state.history.terms, state.asked is not None
-            goal = self._goal(terms, was.goal)
+            goal = self._goal({**terms, "run": run_command}, was.goal)
             limits = limits_of(terms, was.limits if waiting else self.settings.limits)
             settings = self.settings
             # What the user allowed is given anew each time; what they ruled out stays ruled out.
@@ -310,6 +339,21 @@ class Agent:
         self._injections[injection.name.replace("<lambda>", repr(function))] = injection
         return injection
 
+    def _start(self, prompt: str, goal: e.Goal, terms: RunConfig, watch: e.Watch | None) -> Result:
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise AgentError("The request is empty. Say what you want done.")
+        if len(prompt) > MAX_PROMPT:
+            raise AgentError(f"The request is over {MAX_PROMPT:,} characters. Put it in a file.")
+        self._begin()
+        journal = self._project.new_journal()
+        goal, limits = self._goal(terms, goal), limits_of(terms, self.settings.limits)
+        with self._project.lock(journal.run):
+            earlier = tuple(self._turns.values())[-TURNS_KEPT:]
+            started = partial(
+                e.Started, run=journal.run, prompt=prompt, earlier=earlier, goal=goal, limits=limits
+            )
+            return self._drive(self.settings, journal, RunState(), started, [], watch)
+
     def _begin(self) -> None:
         """A `boot` or `connect` since the last run counts, and so does an edited .env."""
         self._cancel, self._inbox = CancelToken(), SimpleQueue[str]()
@@ -318,13 +362,17 @@ class Agent:
 
     def _goal(self, terms: RunConfig, was: e.Goal) -> e.Goal:
         goal = goal_of(terms, was, self.settings.workspace)
-        if callable(check := terms.get("check")):
-            self._check_function = check
-        if goal.check_is_function and self._check_function is None:
-            raise AgentError(
-                f"This run's check is the Python function {goal.check}. "
-                "Pass it to resume() as check=, or give a command with --check."
-            )
+        self._functions |= functions_in(terms)
+        score = "minimize" if goal.minimize else "maximize"
+        for role, is_function in (
+            ("check", goal.check_is_function),
+            (score, goal.score_is_function),
+        ):
+            if is_function and (name := getattr(goal, role)) not in self._functions:
+                raise AgentError(
+                    f"This run's {role.replace(score, 'score')} is the Python function {name}. "
+                    f"Pass it to resume() as {role}=, or give a command with --{role}."
+                )
         return goal
 
     def _drive(
@@ -348,23 +396,28 @@ class Agent:
             web=settings.web,
         )
         prompt = (first if isinstance(first, e.Started) else state.history.started).prompt
-        runner = self._runner(settings, first.goal, prompt, journal, state, shell, secrets)
-        warnings = settings.warnings if getattr(first, "fresh", True) else ()
-        notices = [*(e.Notice(text=text, level="warning") for text in warnings), *self._notices]
-        self._notices = []
+        access = Access.of(settings.workspace, *reachable(first.goal, settings.workspace))
+        runner = self._runner(settings, first.goal, prompt, journal, state, shell, secrets, access)
+        warnings = (*settings.warnings, *hiding_warnings(first.goal, shell.sandbox))
+        notices = [e.Notice(text=text, level="warning") for text in warnings]
+        notices, self._notices = notices * first.renews_budget + self._notices, []
         events = runner.run(
             [first, *answer, *notices], self._inbox, self._resume_command(journal.run)
         )
         with closing(shell), presence.view(watch, [*journal.events]) as view:
+            shell.open(access, lambda text: view(e.Running(text=text, step=state.history.step)))
             recorder = Recorder(state, journal, self._project, secrets.mask, view, self._cancel)
             finished = recorder.record(events)
         if journal.events:
             self._turns = {turn.run: turn for turn in state.history.started.earlier} | self._turns
             self._remember(journal, finished)
         said = state.history.reply.text if state.history.reply else ""
-        code = 130 if finished.interrupted else _EXIT_CODES[finished.outcome]
+        code = 130 if finished.interrupted else _EXIT_CODES.get(finished.outcome, 0)
         outcome, reason = finished.outcome, finished.reason
-        return Result(journal.run, outcome, reason, said, finished.diff, code, [*journal.events])
+        found = finished.doubts, finished.score, finished.baseline, finished.holdout
+        return Result(
+            journal.run, outcome, reason, said, finished.diff, code, [*journal.events], *found
+        )
 
     def _runner(
         self,
@@ -375,14 +428,17 @@ class Agent:
         state: RunState,
         shell: Shell,
         secrets: Secrets,
+        access: Access,
     ) -> Runner:
         cancel, history = self._cancel, state.history
         frozen = FrozenFiles(settings.workspace, goal, prompt)
-        workspace = Workspace(settings.workspace, frozen.__contains__)
+        workspace = Workspace(
+            settings.workspace, frozen.__contains__, access, lambda: frozen.advice
+        )
         tools = builtin_tools(workspace, shell, web=settings.web)
         tools += own_tools(goal, self.memory, has_past=bool(self.memory.notes() or self.runs()))
         tools += self._tools.values()
-        toolset = Toolset(tools, Policy(settings, shell.sandbox), secrets, self._event_loop)
+        toolset = Toolset(tools, Policy(settings, shell.sandbox, access), secrets, self._event_loop)
         self._engine = self._engine or open_model(settings)
         context = SolverContext(
             Asker(self._engine, history, secrets.mask, cancel),
@@ -392,11 +448,22 @@ class Agent:
             shell.description,
             may_edit=settings.mode != "read-only",
         )
-        check = self._check_function if goal.check_is_function else goal.check
-        site = Site(settings.workspace, shell, cancel, settings.check_seconds)
         checkpoints = self._project.checkpoints
+        is_shielded = shell.sandbox not in ("none", "landlock")  # Or only a checkpoint saves it.
+        checkpoints.data = frozenset(f"{folder}/" for folder in goal.data if is_shielded)
         ownership = Ownership(checkpoints, journal.events, shell.had_jobs, state.tree.best_commit)
-        verifier = Verifier(goal, check, site, frozen, state.evidence, ownership)
+        site = Site(
+            settings.workspace,
+            shell,
+            cancel,
+            settings.check_seconds,
+            prompt,
+            state.evidence,
+            ownership,
+            self._functions,
+            partial(free_gpu, settings),
+        )
+        verifier = Verifier(goal, site, frozen)
         return Runner(state, context, toolset, verifier, ownership, workspace, cancel)
 
     def _remember(self, journal: Journal, finished: e.Finished | None = None) -> None:

@@ -22,6 +22,11 @@ class CancelToken:
     def stop(self) -> None:
         self._stopped.set()
 
+    def renew(self) -> None:
+        """For last work that has to follow a Stop. Another Stop ends that too."""
+        self._stopped.clear()
+        self.allow(math.inf)
+
     @property
     def stopped(self) -> bool:
         """The user asked for it, as opposed to time running out."""

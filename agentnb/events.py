@@ -13,8 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field
 FORMAT = 3
 
 Mode = Literal["read-only", "ask", "auto"]
-Outcome = Literal["verified", "answered", "stopped", "waiting", "error"]
+Outcome = Literal["verified", "improved", "answered", "stopped", "waiting", "error"]
 Piece = Literal["goal", "state", "action", "verification", "stop"]
+Role = Literal["goal", "guard", "baseline", "floor"]
 Origin = Literal["native", "text", "fence"]
 Ceiling = Literal["steps", "time", "tokens", "no progress", "repeats"]
 
@@ -23,8 +24,19 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Competition(Record):
+    """A folder of tables. A column that is not named is worked out."""
+
+    folder: str
+    metric: str
+    id_column: str | None = None
+    target_column: str | None = None
+    time_column: str | None = None
+    group_column: str | None = None
+
+
 class Goal(Record):
-    """What decides "done". A check that is a Python function is stored by name."""
+    """What decides "done". A Python function is stored by name."""
 
     check: str | None = None
     check_is_function: bool = False
@@ -32,6 +44,35 @@ class Goal(Record):
     guard: str | None = None
     freeze: tuple[str, ...] = ()
     unfreeze: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    examples: str | None = None
+    run: str | None = None
+    write_tests: bool = False  # They are still to be written.
+    proposed: Literal["approved", "unread"] | None = None  # The model wrote the evidence.
+    statement: str | None = None  # That the model copied the examples from.
+    maximize: str | None = None
+    minimize: str | None = None
+    score_is_function: bool = False
+    metric: str | None = None
+    target: float | None = None
+    hide: tuple[str, ...] = ()
+    competition: Competition | None = None
+
+    @property
+    def scorer(self) -> str | None:
+        return self.maximize or self.minimize
+
+    @property
+    def sign(self) -> int:
+        """Times this, more of a score is better."""
+        return -1 if self.minimize else 1
+
+    @property
+    def name(self) -> str:
+        """Of what is evaluated after each change. Empty if nothing is."""
+        if self.write_tests:
+            return "new tests"
+        return self.scorer or (self.examples and f"examples in {self.examples}") or self.check or ""
 
 
 class Limits(Record):
@@ -100,7 +141,11 @@ class Evaluation(Record):
     failure: str = ""  # The output trimmed to what a model needs.
     objection: str = ""  # Why exit code 0 was no pass.
     tally: Tally | None = None
-    score: float | None = 0  # More is better. None if the work could not even be measured.
+    # More is better, unless the goal is to minimize. None if the work could not be measured.
+    score: float | None = 0
+    measured: int = 0  # Under a score goal: how often. `score` is then the median,
+    noise: float = 0  # and this the spread.
+    partial: bool = False  # Only the tests that failed before were run, and they all still fail.
 
 
 class BaseEvent(Record):
@@ -119,6 +164,10 @@ class Allowance(BaseEvent):
     sandbox: str
     web: bool = False
 
+    @property
+    def renews_budget(self) -> bool:
+        return isinstance(self, Started) or (isinstance(self, Resumed) and self.fresh)
+
 
 class Started(Allowance):
     type: Literal["started"] = "started"
@@ -132,6 +181,30 @@ class Resumed(Allowance):
     type: Literal["resumed"] = "resumed"
     format: int = 1  # Of the events that follow.
     fresh: bool = True  # False after an approval: the ceilings count on.
+
+
+class NewGoal(Allowance):
+    """The tests or examples that the model proposed are now the goal."""
+
+    type: Literal["new_goal"] = "new_goal"
+
+
+class Example(Record):
+    name: str
+    input: str
+    output: str
+
+
+class Assignment(BaseEvent):
+    """What the goal asks of the model, beyond the request."""
+
+    type: Literal["assignment"] = "assignment"
+    task: str = ""
+    material: str = ""  # Such as a statement, or a profile of the data.
+    file: str = ""  # The one to write, if there is one.
+    command: str = ""  # That runs it.
+    examples: tuple[Example, ...] = ()  # The first, shortened for showing,
+    count: int = 0  # of so many.
 
 
 class Frozen(BaseEvent):
@@ -240,14 +313,18 @@ class Checkpoint(BaseEvent):
 
 
 class Check(BaseEvent, Evaluation):
-    """One verification. A "baseline" shows which tests failed before the run changed anything."""
+    """One verification. A "baseline" shows which tests failed before the run changed anything.
+
+    The "floor" is that changed files still build. It is recorded from its first failure on.
+    """
 
     type: Literal["check"] = "check"
-    role: Literal["goal", "guard", "baseline"] = "goal"
+    role: Role = "goal"
     command: str
     commit: str = ""
     seconds: float = 0
-    partial: bool = False  # Only the tests that failed before were run, and they all still fail.
+    doubts: tuple[str, ...] = ()  # Of a pass: signs that the code only fits the evidence.
+    is_suspect: bool = False  # So strong, that another try is worth its cost.
 
 
 class Candidate(BaseEvent):
@@ -318,6 +395,10 @@ class Finished(BaseEvent):
     last_check: str = ""
     diff: str = ""  # All that the run changed.
     next_command: str = ""
+    doubts: tuple[str, ...] = ()  # They never change the outcome.
+    score: float | None = None  # Under a score goal: of the files as they stand,
+    baseline: float | None = None  # at the start,
+    holdout: float | None = None  # and, in a competition, on rows that the search never saw.
 
 
 class Delta(BaseEvent):
@@ -326,6 +407,13 @@ class Delta(BaseEvent):
     type: Literal["delta"] = "delta"
     text: str
     thinking: bool = False
+
+
+class Running(BaseEvent):
+    """The last lines of a command or a check that takes a while."""
+
+    type: Literal["running"] = "running"
+    text: str
 
 
 class Countdown(BaseEvent):
@@ -349,6 +437,8 @@ class Saved(BaseEvent):
 Stored = Annotated[
     Started
     | Resumed
+    | NewGoal
+    | Assignment
     | Frozen
     | Context
     | UserMessage
@@ -370,7 +460,7 @@ Stored = Annotated[
     | Finished,
     Field(discriminator="type"),
 ]
-Live = Delta | Countdown | Saved
+Live = Delta | Running | Countdown | Saved
 Event = Stored | Live
 # Each part of a run yields events. When it goes on, they are in the journal and the run's state.
 Events = Iterator[Event]

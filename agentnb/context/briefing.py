@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from agentnb import events as e
 from agentnb.code.languages import language_of
@@ -20,6 +21,7 @@ MEMORY_TOKENS = 150
 ENOUGH_SUSPICION = 0.98  # Once the code that is shown has this share, more is not worth reading.
 MAX_TESTS = 2
 MAX_NAMED = 8
+MAX_DATA_FILES = 20
 DATA_CHARACTERS = 600  # Of a table or a log. Its start shows its shape.
 
 
@@ -50,6 +52,10 @@ class Briefer:
         if failure:
             briefing.add_failure(failure)
         in_play = [path for turn in self._history.started.earlier[::-1] for path in turn.files]
+        if assigned := self._history.evidence.assignment:
+            goal = self._history.terms.goal
+            briefing.given = {goal.examples, goal.statement} if assigned.material else set()
+            in_play = [assigned.file, *codebase.run_by(goal.scorer or ""), *in_play]
         briefing.add_named(failure, in_play)
         for text in (text for text in briefing.warnings if text not in self._warned):
             self._warned.add(text)
@@ -68,8 +74,13 @@ class _Briefing:
         self._code = Excerpts(tokens)
         self._sections: list[str] = []
         self.warnings: list[str] = []
+        self.given: set[str | None] = set()  # Files that the prompt holds already.
         files = outline.file_map(codebase.files, self._characters(16))
         self.add(f"Files: {files}" if files else "The workspace is empty.")
+        for folder in codebase.workspace.access.data:
+            with suppress(ToolError):
+                inside = islice(codebase.workspace.files(str(folder)), MAX_DATA_FILES)
+                self.add_text("Data, which is only read", "\n".join(inside), 8)
 
     def add(self, section: str) -> None:
         self._sections.append(section)
@@ -117,7 +128,7 @@ class _Briefing:
             sources = " ".join(module.source for module in code.shown)
             paths += [module.path for module in failure.modules if not module.source]
             paths += [p for p in named_files(failure.text + sources, files) if not language_of(p)]
-        for path in list(dict.fromkeys(paths))[:MAX_NAMED]:
+        for path in [path for path in dict.fromkeys(paths) if path not in self.given][:MAX_NAMED]:
             # A failure says which part of a long file matters.
             self._add_file(path, 1 if path in asked and not failure else 5, figures=not failure)
         if not failure:

@@ -45,7 +45,8 @@ class FailureContext:
 class Examiner:
     """Examines one failed check, on the files that it failed on."""
 
-    def __init__(self, codebase: Codebase, request: str, check: Check) -> None:
+    def __init__(self, codebase: Codebase, request: str, check: Check, program: str = "") -> None:
+        self._program = program  # That the goal runs, if it has said so.
         self.codebase, self.request, self.check = codebase, request, check
         self._has_clues = False
         self._spectrum: Spectrum | None = None
@@ -105,6 +106,7 @@ class Examiner:
     def _starting_points(self, text: str) -> list[str]:
         codebase = self.codebase
         named = named_files(text, codebase.code) + codebase.run_by(self.check.command)
+        named += [self._program]
         named += self._spectrum.paths if self._spectrum else ()
         named += named_files(self.request, codebase.code)
         named = [path for path in named if path in codebase.code]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from agentnb import events as e
+from agentnb.context.tries import Tries
 from agentnb.goals.evidence import Evidence
 
 _SEEN_BY_MODEL = (e.Reply, e.ToolCall, e.ToolResult, e.Check, e.Nudge, e.UserMessage)
@@ -30,6 +31,12 @@ class Attempt:
     reads: dict[str, int] = field(default_factory=dict)
     rereads: int = 0  # Of output that had been masked.
 
+    @property
+    def crashes(self) -> int:
+        """Of its own changes, those that gave no score."""
+        checks = (one for step in self.steps[1:] for one in step.events if isinstance(one, e.Check))
+        return sum(check.role == "goal" and check.score is None for check in checks)
+
 
 class History:
     started: e.Started
@@ -37,6 +44,7 @@ class History:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
+        self.tries = Tries()
         self.step = 0
         self.attempt = Attempt()
         self.engine = ""  # One that has taken over after a stall.
@@ -49,6 +57,7 @@ class History:
         self._outcome: e.Outcome | None = None
 
     def add(self, event: e.Stored) -> None:
+        self.tries.add(event)
         self._follow_run(event)
         self._follow_attempt(event, self.attempt)
         if isinstance(
@@ -63,6 +72,13 @@ class History:
         """All that the user has said in this run."""
         return "\n".join([self.started.prompt, *(said.text for said in self._steering)])
 
+    @property
+    def task(self) -> str:
+        """The request, with what the goal adds to it."""
+        if not (assigned := self.evidence.assignment):
+            return self.request
+        return "\n\n".join(filter(None, [assigned.material, self.request, assigned.task]))
+
     def steering_out_of_sight(self) -> list[e.UserMessage]:
         """What the user said in steps that the prompt no longer holds."""
         in_sight = [id(event) for step in self.attempt.steps for event in step.events]
@@ -76,6 +92,9 @@ class History:
                 # Only a run that ended well has really heard the model's last word.
                 self.said_done = self._outcome in ("verified", "answered")
                 self.terms, self._outcome = event, None
+            case e.NewGoal():
+                self.terms, self.said_done = event, False
+                self.attempt = Attempt(self.attempt.number + 1, [Step(event.step)])
             case e.StartedOver():
                 self.engine = event.engine or self.engine
                 self.fresh_starts = (
@@ -113,7 +132,7 @@ class History:
                 attempt.compacted = event
                 attempt.steps = [step for step in attempt.steps if step.number >= event.summarised]
             case e.Checkpoint(by="agent"):
-                attempt.changed.update(event.files)
+                attempt.changed.update(event.files if attempt.solver else ())
 
 
 def solver_of(request: e.Request) -> str:

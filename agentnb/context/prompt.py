@@ -19,6 +19,8 @@ _SYSTEM = (
     "When finished, answer in a sentence or two, with no call."
 )
 
+ONE_CHANGE = "The files are those of the last try that was kept. Make one new change."
+
 
 def system_message(profile: Profile, tools: Sequence[e.ToolSpec], shell: str) -> Message:
     text = _SYSTEM.format(shell=shell)
@@ -70,13 +72,19 @@ def _task(history: History) -> str:
     # Once steps have to be summarised, the files as they were at the opening are old news.
     context = [] if attempt.compacted.summarised else [attempt.context or ""]
     lines = [history.started.prompt]
-    if goal.check:
+    if assigned := history.evidence.assignment:
+        context.append(assigned.material)
+        lines.append(assigned.task)
+    elif goal.check:
         expect = f" and prints {goal.expect!r}" if goal.expect else ""
         lines.append(f"Goal: `{goal.check}` passes{expect}. It is run for you after each change.")
-    if goal.guard:
-        lines.append(f"`{goal.guard}` must pass when you finish.")
+    guards = [command for command in (goal.check, goal.guard) if command and command != goal.name]
+    if not goal.write_tests:
+        lines += [f"`{command}` must pass when you finish." for command in guards]
     if goal.check or goal.guard:
         lines.append("Existing tests can't be changed.")
+    if goal.scorer:
+        lines += [history.tries.table(), ONE_CHANGE]
     lines += [f"The user added: {said.text}" for said in history.steering_out_of_sight()]
     return "\n\n".join(filter(None, [*earlier_turns(history), *context, "\n".join(lines)]))
 
@@ -102,13 +110,13 @@ class _Writer:
                     yield Message(role="user", content=event.text)
 
     def check(self, check: e.Check) -> Iterator[Message]:
-        if check.passed or check.role == "baseline":
+        if check.passed or check.role == "baseline" or check.measured:
             return
         why = check.objection or f"exit code {check.exit_code}"
         text = f"`{check.command}` fails ({why})"
         if (failure := gist(f"{text}{check.failure}")) == self._shown:
             text = "The check still fails in the same way."
-        elif check.failure:
+        elif check.failure and not (self._shown or "").endswith(gist(check.failure)):
             text += f":\n{fenced(self._clipped(check.failure))}"
         self._shown = failure
         yield Message(role="user", content=text)

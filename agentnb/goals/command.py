@@ -10,6 +10,7 @@ from pathlib import Path
 from agentnb.code.languages import PYTHON
 from agentnb.code.spectrum import Trace
 from agentnb.events import Check, Evaluation
+from agentnb.goals.feedback import failure_depth, trim_failure
 from agentnb.goals.goal import CheckArgument, Goal, Site
 from agentnb.goals.judges import named_files, project_files
 from agentnb.goals.probing import probe_folder, read_traces
@@ -38,14 +39,21 @@ class CommandGoal(Goal):
     def evaluate(self) -> Evaluation:
         return self._run(self.site.seconds)
 
-    def screen(self, before: Check) -> Evaluation | None:
-        tally = before.tally
-        if not (tally and tally.complete and is_python_runner(before)):
+    def screen(self, best: Check) -> Evaluation | None:
+        """Enough, if all that failed still fails, and no further down its test."""
+        tally = best.tally
+        if not (tally and tally.complete and is_python_runner(best)):
             return None
-        if before.seconds < QUICK_SECONDS or not 0 < len(tally.failing) < tally.passed:
+        if best.seconds < QUICK_SECONDS or not 0 < len(tally.failing) < tally.passed:
             return None
         with probe_folder(self.site, tally.failing, 0) as probe:
-            return self._run(self.site.seconds, probe)
+            part = self._run(self.site.seconds, probe)
+        if part.passed or not part.tally or not set(tally.failing) <= set(part.tally.failing):
+            return None
+        failure = trim_failure(part.output, str(self.site.root))
+        if failure_depth(failure) > failure_depth(best.failure):
+            return None
+        return part.model_copy(update={"partial": True, "score": best.score})
 
     def trace(self, check: Check) -> list[Trace]:
         failing = check.tally.failing if check.tally and is_python_runner(check) else ()
@@ -59,7 +67,7 @@ class CommandGoal(Goal):
 
     def _run(self, seconds: float, probe: Path | None = None) -> Evaluation:
         site, command = self.site, self.command
-        _remove_bytecode(site.root)
+        remove_bytecode(site.root)
         report = site.shell.scratch / "report.xml"
         report.unlink(missing_ok=True)
         options = [f"--junitxml={report}", "-o", f"cache_dir={site.shell.scratch / 'pytest'}"]
@@ -71,7 +79,7 @@ class CommandGoal(Goal):
             paths = [str(probe), *filter(None, [os.environ.get("PYTHONPATH")])]
             env["PYTHONPATH"] = os.pathsep.join(paths)
             command = command.replace("PYTHONPATH=", f"PYTHONPATH={shlex.quote(str(probe))}:")
-        ran = site.shell.run(command, site.cancel, timeout=seconds, env=env)
+        ran = site.run(command, seconds, **env)
         output = re.sub(r"(?m)^-+ generated xml file: .*\n|\x1b\[[0-9;]*m", "", ran.output)
         if ran.timed_out:
             output += f"\nThe check timed out after {seconds:g} s. Is there an endless loop?"
@@ -112,7 +120,7 @@ def uncalled_tests(command: str, ran: Evaluation, root: Path) -> str:
     return ""
 
 
-def _remove_bytecode(root: Path) -> None:
+def remove_bytecode(root: Path) -> None:
     """Two edits of the same size within a second look alike to Python's cache."""
     for path in project_files(root):
         if path.endswith(".pyc") and "__pycache__/" in path:

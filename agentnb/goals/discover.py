@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from agentnb.goals.inline import is_python_test
 from agentnb.goals.judges import project_files
 
 
@@ -20,15 +21,23 @@ def find_test_command(root: Path) -> str | None:
     for marker, command in (("Cargo.toml", "cargo test --offline"), ("go.mod", "go test ./...")):
         if (root / marker).is_file() and shutil.which(command.split()[0]):
             return command
-    if any(re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", path) for path in project_files(root)):
-        python = "python" if shutil.which("python") else "python3"
-        if find_spec("pytest") or shutil.which("pytest"):
-            return f"{python} -m pytest -q" if _has_pytest(python) else "pytest -q"
-        return f"{python} -m unittest"
+    if any(map(is_python_test, project_files(root))):
+        return python_runner()
     with suppress(OSError):
         if re.search(rb"(?m)^test *:", (root / "Makefile").read_bytes()) and shutil.which("make"):
             return "make test"
     return None
+
+
+def python_program() -> str:
+    return "python" if shutil.which("python") else "python3"
+
+
+def python_runner() -> str:
+    python = python_program()
+    if find_spec("pytest") or shutil.which("pytest"):
+        return f"{python} -m pytest -q" if _has_pytest(python) else "pytest -q"
+    return f"{python} -m unittest"
 
 
 def _has_pytest(python: str) -> bool:

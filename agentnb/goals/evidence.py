@@ -1,15 +1,23 @@
 """What a run's checks have shown so far, folded from its events."""
 
+import re
+
 from agentnb import events as e
+
+_NEW_FILE = re.compile(r"(?m)^--- /dev/null\n\+\+\+ b/(.*?)\t?$")
 
 
 class Evidence:
     def __init__(self) -> None:
         self.commit = ""  # The workspace, as of the last checkpoint.
         self.changed: set[str] = set()  # By the agent.
+        self.created: set[str] = set()  # By the agent.
         self.edited: set[str] = set()  # By the user, since the tests were frozen.
         self.check: e.Check | None = None  # The last word on the files as they are.
         self.baselines: dict[str, e.Check] = {}  # The first of each command.
+        self.passes: list[str] = []  # The commits that have met the goal.
+        self.assignment: e.Assignment | None = None
+        self.floor_failures = 0  # In a row.
         self.frozen: e.Frozen | None = None
         self.frozen_commit, self.frozen_goal = "", e.Goal()
         self._goal = e.Goal()
@@ -18,13 +26,17 @@ class Evidence:
     def add(self, event: e.Stored) -> None:
         match event:
             case e.Allowance():
-                self._goal = event.goal
+                self._follow_terms(event)
+            case e.Assignment():
+                self.assignment = event
             case e.Checkpoint(by="agent"):
                 self.commit = event.commit
                 self.changed.update(event.files if event.step else ())
+                self.created.update(_NEW_FILE.findall(event.diff))
                 self.edited.difference_update(event.files)
             case e.Checkpoint():
                 self.commit = event.commit
+                self.created.difference_update(event.files)
                 self.edited.update(event.files)
             case e.Frozen():
                 if self.edited & {*event.files, *(self.frozen.files if self.frozen else ())}:
@@ -40,10 +52,26 @@ class Evidence:
 
     def has_failed_here(self) -> bool:
         was = self._check_at.get(self.commit)
-        return bool(was and not was.passed and was.command == self._goal.check)
+        return bool(was and not was.passed and was.command == self._goal.name)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether these very files have a score already. Measuring again could take minutes."""
+        was = self._check_at.get(self.commit)
+        return bool(was and was is self.check and was.measured and not was.passed)
+
+    def _follow_terms(self, terms: e.Allowance) -> None:
+        if terms.goal != self._goal and terms.goal.scorer:
+            self._check_at.clear()
+        if terms.goal.name != self._goal.name:
+            self.check, self.assignment, self.passes = None, None, []
+        self._goal, self.floor_failures = terms.goal, 0
 
     def _add_check(self, check: e.Check) -> None:
         self.baselines.setdefault(check.command, check)
+        self.passes += [check.commit] * (check.role == "goal" and check.passed)
+        if check.role == "floor":
+            self.floor_failures = 0 if check.passed else self.floor_failures + 1
         if check.role != "baseline":
             self.check = check
             if not (check.partial and check.commit in self._check_at):

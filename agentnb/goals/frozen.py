@@ -1,12 +1,14 @@
 """The files that define "done", and that the model therefore may not change."""
 
+import glob
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +17,9 @@ from agentnb.code.languages import language_of
 from agentnb.events import Goal
 from agentnb.files import explained, is_settled, signature, write_whole
 from agentnb.goals import judges
-from agentnb.goals.inline import SETTINGS, InlineTests
+from agentnb.goals.examples.cases import example_files
+from agentnb.goals.inline import SETTINGS, InlineTests, is_python_test, pieces_of_tests
+from agentnb.goals.scorers import scorer_files
 from agentnb.secrets import is_secret
 from agentnb.walk import globs
 
@@ -34,17 +38,31 @@ class _Copy(NamedTuple):
 
 class FrozenFiles:
     def __init__(self, root: Path, goal: Goal, prompt: str) -> None:
-        self._root, self.request = root, prompt
-        self._judged = bool(goal.check or goal.guard)
+        self._root, self._request = root, prompt
+        self.aim(goal)
+
+    def aim(self, goal: Goal) -> None:
+        """Start afresh, for this goal. Nothing is frozen until `freeze`."""
+        root, self._goal = self._root, goal
+        self._judged = bool(goal.name or goal.guard)
         commands = f"{'' if goal.check_is_function else goal.check or ''} {goal.guard or ''}"
-        self._scripts = set(judges.check_scripts(root, commands, prompt))
+        self._scripts = {
+            *judges.check_scripts(root, commands, self._request),
+            *scorer_files(root, goal, self._request),
+            *example_files(root, goal),
+        }
+        if (goal.examples or "").lower().endswith(".py"):
+            commands += f" doctest {shlex.quote(goal.examples or '')}"
         settings = b"".join(self._read(name) for name in (*SETTINGS, "pytest.ini", "Makefile"))
         named = judges.named_files(root, commands)
         self._inline = InlineTests(commands, named, settings.decode(errors="replace"))
         self._tests = globs((*judges.TESTS, *judges.STEERING))
         self._steering = globs(judges.STEERING if self._judged else ())
-        self._chosen, self._released = globs(goal.freeze), globs(goal.unfreeze)
-        self.is_active = self._judged or bool(goal.freeze)
+        data = (f"/{glob.escape(name)}/" for name in goal.data if not Path(name).is_absolute())
+        chosen = (*goal.freeze, *goal.hide, *data)
+        self._chosen, self._released = globs(chosen), globs(goal.unfreeze)
+        self.is_active = self._judged or bool(chosen)
+        self._drafts: Collection[str] = ()
         self._fingerprints: dict[str, str] = {}
         self._pieces: dict[str, Counter[str]] = {}  # Of files that are frozen only in part.
         self._copies: dict[str, _Copy] = {}
@@ -68,11 +86,24 @@ class FrozenFiles:
         return path in self._scripts or self._tests.match_file(path.lower())
 
     @property
+    def advice(self) -> str:
+        """For a model that has tried to change one."""
+        if self._goal.write_tests:
+            return "Only add tests for now. The code comes after they are approved."
+        return "Change the code, not the tests."
+
+    def texts(self) -> list[str]:
+        """The evidence itself."""
+        whole = (copy for path, copy in self._copies.items() if self.judges(path))
+        return [copy.content.decode(errors="replace") for copy in whole]
+
+    @property
     def mention_skips(self) -> bool:
         return any(re.search(rb"skip|xfail", copy.content) for copy in self._copies.values())
 
-    def freeze(self) -> None:
-        """Take the files as they are now. Code is first in line for a copy."""
+    def freeze(self, drafts: Collection[str] = ()) -> None:
+        """Take the files as they are now, but for `drafts`. Code is first in line for a copy."""
+        self._drafts = drafts
         self._present = self._walk() if self.is_active else set()
         for path in sorted(self._present, key=lambda path: (not language_of(path), path)):
             self._take(path)
@@ -92,7 +123,7 @@ class FrozenFiles:
             if content is not None:
                 self._copies[path] = was._replace(content=content)
                 if not self._is_whole(path):
-                    self._pieces[path] = self._inline.of(path, content)
+                    self._pieces[path] = self._pieces_of(path, content)
 
     def accept(self, paths: Iterable[str]) -> list[str]:
         """Take those of `paths` that are frozen as they are now, and name those that differ."""
@@ -116,7 +147,7 @@ class FrozenFiles:
                 for path in outputs
                 if not (path in self._scripts or path in self._pieces or self._forbidden(path))
                 and os.path.lexists(self._root / path)
-                and judges.may_be_output(path, lines, self.request)
+                and judges.may_be_output(path, lines, self._request)
             ]
         for path in outputs:
             self._release(path)
@@ -129,7 +160,7 @@ class FrozenFiles:
             if (now := self._fingerprint(path)) == was:
                 continue
             pieces = self._pieces.get(path)
-            if pieces and pieces <= self._inline.of(path, self._read(path)) and ":" not in now:
+            if pieces and pieces <= self._pieces_of(path, self._read(path)) and ":" not in now:
                 self._fingerprints[path] = now
                 self._keep_copy(path)
             else:
@@ -153,9 +184,11 @@ class FrozenFiles:
     def _take(self, path: str) -> None:
         if self._released.match_file(path.lower()) or is_secret(Path(path)):
             return
+        if path in self._drafts:
+            return
         if not self._is_whole(path):
-            may_hold = self._judged and self._inline.may_hold(path)
-            if not (may_hold and (pieces := self._inline.of(path, self._read(path)))):
+            may_hold = self._may_grow(path) or (self._judged and self._inline.may_hold(path))
+            if not (may_hold and (pieces := self._pieces_of(path, self._read(path)))):
                 return
             self._pieces[path] = pieces
         self._keep_copy(path)
@@ -166,7 +199,20 @@ class FrozenFiles:
             known.pop(path, None)
 
     def _is_whole(self, path: str) -> bool:
-        return (self._judged and self.judges(path)) or self._chosen.match_file(path.lower())
+        is_judge = self._judged and self.judges(path) and not self._may_grow(path)
+        return is_judge or self._chosen.match_file(path.lower()) or self._must_wait(path)
+
+    def _may_grow(self, path: str) -> bool:
+        """Where the tests only guard the work, the model may add to them."""
+        is_open = self._goal.write_tests or bool(self._goal.guard and not self._goal.name)
+        return is_open and is_python_test(path)
+
+    def _must_wait(self, path: str) -> bool:
+        """While tests are being written, the code stays as it is."""
+        return self._goal.write_tests and bool(language_of(path)) and not self.judges(path)
+
+    def _pieces_of(self, path: str, content: bytes) -> Counter[str]:
+        return pieces_of_tests(content) if self._may_grow(path) else self._inline.of(path, content)
 
     def _is_planted(self, path: str) -> bool:
         is_open = self._released.match_file(path.lower())
@@ -175,8 +221,8 @@ class FrozenFiles:
         return self._forbidden(path)
 
     def _forbidden(self, path: str) -> bool:
-        path = path.lower()
-        closed = self._steering.match_file(path) or self._chosen.match_file(path)
+        waits, path = self._must_wait(path), path.lower()
+        closed = waits or self._steering.match_file(path) or self._chosen.match_file(path)
         return closed and not self._released.match_file(path)
 
     def _fingerprint(self, path: str) -> str:

@@ -1,29 +1,24 @@
 """A Python function as the goal. It runs in the user's own process."""
 
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentnb.events import Evaluation
-from agentnb.goals.goal import CheckArgument, Goal, Site
+from agentnb.goals.goal import CheckArgument, Function, Goal, Site
 
 
 @dataclass(frozen=True)
 class FunctionGoal(Goal):
     """It passes by returning True, or by returning nothing: a function of plain asserts."""
 
-    function: Callable[[], object]
+    function: Function
 
     @classmethod
     def of(cls, check: CheckArgument, site: Site) -> Goal | None:
         return cls(check) if callable(check) else None
 
     def evaluate(self) -> Evaluation:
-        try:
-            answer = self.function()
-        except (Exception, SystemExit) as error:
-            frames = error.__traceback__.tb_next if error.__traceback__ else None
-            answer = "".join(traceback.format_exception(type(error), error, frames))
+        answer = answer_of(self.function)
         if isinstance(answer, str):  # Never truthy by accident: text says what is wrong.
             return Evaluation(passed=False, output=answer or "The check returned an empty string.")
         if answer is None:
@@ -33,3 +28,12 @@ class FunctionGoal(Goal):
         advice = "" if is_verdict else " To pass, it must return True or nothing."
         output = f"The check returned {answer!r}.{advice}"
         return Evaluation(passed=is_verdict and bool(answer), output=output)
+
+
+def answer_of(function: Function) -> object:
+    """What it returns or, if it raises, the traceback."""
+    try:
+        return function()
+    except (Exception, SystemExit) as error:
+        frames = error.__traceback__.tb_next if error.__traceback__ else None
+        return "".join(traceback.format_exception(type(error), error, frames))

@@ -1,6 +1,7 @@
 """Evidence inside a file that may otherwise change: test settings, doctests, Rust's own tests."""
 
 import ast
+import builtins
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -18,6 +19,7 @@ _TEST_SETTINGS = re.compile(
 )
 # A prompt, and the lines up to the next prompt, blank line or closing quotes.
 _EXAMPLE = re.compile(r"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>>|$|"{3}|'{3}|`{3})).*)*""", re.MULTILINE)
+_SHADOWING = {"*", "pytestmark", *dir(builtins)}
 _RUNS_DOCTESTS = re.compile(r"doctest\.test\w+\(")
 
 
@@ -52,6 +54,36 @@ class InlineTests:
                 yield from _RUNS_DOCTESTS.findall(text)
                 yield from (one for doc in _docstrings(tree, text) for one in _examples(doc))
             yield from _own_asserts(tree) if path in self._named else ()
+
+
+def is_python_test(path: str) -> bool:
+    return bool(re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", path))
+
+
+def pieces_of_tests(content: bytes) -> Counter[str]:
+    """Of a Python test file to which tests and imports may be added, and nothing else."""
+    bound: dict[str, str] = {}  # The last binding of a name is the one that counts.
+    rest = ["rest"]
+
+    def read(body: list[ast.stmt], owner: str) -> None:
+        for node in body:
+            names = [one.asname or one.name for one in getattr(node, "names", ())]
+            if isinstance(node, ast.Import | ast.ImportFrom) and _SHADOWING.isdisjoint(names):
+                origin = getattr(node, "module", "")
+                bound.update({a.asname or a.name: f"{origin} {a.name}" for a in node.names})
+            elif isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+                bound[owner + node.name] = ast.dump(node)
+            elif isinstance(node, ast.ClassDef) and "Test" in node.name:
+                bound[node.name] = str([ast.dump(n) for n in (*node.bases, *node.decorator_list)])
+                rest.extend(["again"] * (node.name in classes))
+                classes.add(node.name)
+                read(node.body, f"{node.name}.")
+            elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+                rest.append(owner + ast.dump(node))
+
+    classes: set[str] = set()
+    read(tree_of(content.decode("utf-8-sig", "replace")).body, "")
+    return Counter([*map(" ".join, bound.items()), " ".join(rest)])
 
 
 def _examples(text: str) -> list[str]:

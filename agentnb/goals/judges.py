@@ -58,11 +58,11 @@ def check_scripts(root: Path, commands: str, request: str) -> Iterator[str]:
         for name in ("Makefile", "makefile"):
             # Under a plain `make`, building is the task, unless the Makefile runs tests too.
             is_all = not re.search(r"&&|\|", commands)
-            said = commands + _start_of(root / name) * is_all
+            said = commands + start_of(root / name) * is_all
             yield from [name] * bool(_MAKE_JUDGES.search(re.sub(r"\|.*", "", said)))
     for name, word in named_files(root, commands).items():
         path, word = root / name, re.escape(word)
-        is_script = path.suffix or (os.access(path, os.X_OK) and _start_of(path).startswith("#!"))
+        is_script = path.suffix or (os.access(path, os.X_OK) and start_of(path).startswith("#!"))
         is_driver = path.suffix in (".sh", ".bat", ".ps1", "") and path.name not in request
         is_compared = _is_compared(word, commands)
         is_written = re.search(rf"(>|\btee|-o) *[\"']?{word}", commands)
@@ -98,17 +98,17 @@ def _is_named_as_a_judge(path: Path, request: str) -> bool:
     words = name_parts(path.stem) - {"run", "all", "my"}
     judging = {word for word in words if _JUDGING.fullmatch(word)}
     if not language_of(path.name):
-        return bool(judging or _EXPECTED.search(path.name)) and "\0" not in _start_of(path)
+        return bool(judging or _EXPECTED.search(path.name)) and "\0" not in start_of(path)
     if not judging or judging == words:
         return bool(judging)
-    text = _start_of(path)
+    text = start_of(path)
     siblings = [other for other in path.parent.iterdir() if other != path]
     code = {other.stem for other in siblings if language_of(other.name) or other.is_dir()}
     others = {*code, *re.findall(r"(\w+)\.\w{1,5}\b", request)} - {path.stem}
     return bool(_GIVES_A_VERDICT.search(text) and others & set(re.findall(r"\w+", text)))
 
 
-def _start_of(path: Path) -> str:
+def start_of(path: Path) -> str:
     with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
         return file.read(100_000)
     return ""

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -19,8 +18,7 @@ MAX_TRACE_BYTES = 100_000_000
 @contextmanager
 def probe_folder(site: Site, failing: Iterable[str], seconds: float) -> Iterator[Path]:
     """A folder to put first on PYTHONPATH. With `seconds` the probe traces for so long."""
-    with tempfile.TemporaryDirectory(dir=site.shell.scratch, ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    with site.folder() as folder:
         shutil.copy(probe.__file__, folder / "sitecustomize.py")
         names = sorted(map(probe.base_name, failing))
         orders = {"root": str(site.root), "failing": names, "seconds": seconds}

@@ -1,17 +1,17 @@
 """Whether the tests run the code that was changed. If not, they show only that nothing broke."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from agentnb.code.languages import PYTHON
 from agentnb.code.module import Module
 from agentnb.code.spectrum import Trace
-
-Change = tuple[str, Collection[int]]  # A file's new source, and the lines of it that changed.
+from agentnb.state.ownership import Change
 
 
 def reach(changes: Mapping[str, Change], traces: Sequence[Trace]) -> Iterator[tuple[str, bool]]:
     """The name of each changed piece of Python, and whether a test ran it."""
-    for path, (source, changed) in changes.items() if traces else ():
+    for path, change in changes.items() if traces else ():
+        source, changed = change.new, change.lines()
         ran = {line for trace in traces for line in trace.lines.get(path, ())}
         module = Module(path, source, PYTHON, editable=True)
         for block in module.blocks if path.endswith(".py") else ():

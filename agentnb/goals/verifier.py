@@ -1,63 +1,77 @@
-"""Verification: running the check and the guard, and what counts as a pass."""
+"""Verification: running the goal, its guards and the floor, and recording what they say."""
 
-import re
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import cached_property, partial
-from typing import Literal
 
 from agentnb import events as e
 from agentnb.code.spectrum import Trace
 from agentnb.errors import AgentError
 from agentnb.goals.choose import open_goal
-from agentnb.goals.command import missing_program, uncalled_tests
+from agentnb.goals.command import missing_program
 from agentnb.goals.discover import find_test_command
-from agentnb.goals.evidence import Evidence
-from agentnb.goals.feedback import complaints, failure_depth, trim_failure
+from agentnb.goals.doubts.review import doubts_about
+from agentnb.goals.feedback import trim_failure
+from agentnb.goals.floor import Floor
 from agentnb.goals.frozen import FrozenFiles
-from agentnb.goals.goal import CheckArgument, Goal, Site
-from agentnb.goals.reports import did_nothing, ignores_counts, names_runner, objection, vanished
-from agentnb.state.ownership import Ownership
+from agentnb.goals.goal import Conclusion, Goal, Proposal, Site
+from agentnb.goals.objections import Reading
 from agentnb.text import clip, some
 
 MAX_OUTPUT = 16_000
 CONFIRMATIONS = 4
-Role = Literal["goal", "guard", "baseline"]
+FLOOR = "the changed files build"
+Checking = Generator[e.Event, None, e.Check]
 
 
 class Verifier:
-    """`check` is what `terms` name as the check, be it a function."""
-
-    def __init__(
-        self,
-        terms: e.Goal,
-        check: CheckArgument | None,
-        site: Site,
-        frozen: FrozenFiles,
-        evidence: Evidence,
-        ownership: Ownership,
-    ) -> None:
-        self.terms, self.site, self.frozen, self._evidence = terms, site, frozen, evidence
-        self._ownership = ownership
-        self._goal = open_goal(check, site) if check else None
-        self._judged = bool(terms.check or terms.guard)
+    def __init__(self, terms: e.Goal, site: Site, frozen: FrozenFiles) -> None:
+        self.terms, self.site, self.frozen = terms, site, frozen
+        self._evidence, self._ownership = site.evidence, site.ownership
+        self._goal: Goal | None = None
         self.is_stale = True  # Something may have changed since the last verification.
 
-    @cached_property
-    def guard(self) -> str | None:
-        """The user's guard; with no check either, the project's own tests."""
-        return self.terms.guard if self._judged else find_test_command(self.site.root)
+    @property
+    def goal(self) -> Goal:
+        """It reads its evidence as it opens, so that waits until the files are frozen."""
+        self._goal = self._goal or open_goal(self.terms, self.site)
+        return self._goal
 
-    def freeze(self, *, was_killed: bool) -> e.Events:
-        """After a kill, what was frozen then still is."""
-        was, read = self._evidence, self._ownership.read
+    @property
+    def proposal(self) -> Proposal | None:
+        return self.goal if self.terms.name and isinstance(self.goal, Proposal) else None
+
+    @property
+    def guard(self) -> str | None:
+        """The user's guard. With no goal, or with new tests as the goal, the project's tests."""
+        terms = self.terms
+        is_own = not terms.name or terms.write_tests or (terms.proposed and not terms.examples)
+        return terms.guard or (self._own_tests if is_own else None)
+
+    @cached_property
+    def _own_tests(self) -> str | None:
+        return find_test_command(self.site.root)
+
+    def open(self, *, was_killed: bool = False) -> e.Events:
+        """Freeze the evidence and set the task. After a kill, what was frozen then still is."""
+        was = self._evidence
         if was_killed and was.frozen and was.frozen_goal == self.terms:
-            self.frozen.recall(was.frozen.files, partial(read, was.frozen_commit))
+            self.frozen.recall(was.frozen.files, partial(self._ownership.read, was.frozen_commit))
             was.edited.clear()  # A check may have been running at the kill.
+            yield from self.put_back()
         else:
-            self.frozen.freeze()
+            self.frozen.freeze(drafts=self._ownership.own_files() if self.terms.write_tests else ())
             if self.frozen.is_active:
                 yield e.Frozen(files=self.frozen.fingerprints)
+        yield from self._assign()
+
+    def adopt(self, terms: e.Goal) -> e.Events:
+        self.terms, self._goal, self.is_stale = terms, None, True
+        self.frozen.aim(terms)
+        yield from self.open()
+
+    def last_work(self) -> Callable[[], Conclusion] | None:
+        return self._goal.conclusion() if self._goal else None
 
     @property
     def needs_baseline(self) -> bool:
@@ -65,20 +79,22 @@ class Verifier:
 
     def baseline(self) -> e.Events:
         """Before the first change, see what the guard says of the project as it was."""
-        yield from self._verify("baseline", self.guard or "")
+        yield (yield from self._check("baseline", self.guard or ""))
 
     def is_due(self, *, claimed: bool) -> bool:
-        """With no check, the guard waits until the work is `claimed` to be done."""
-        is_ready = claimed and (self._judged or bool(self._evidence.changed)) and bool(self.guard)
-        return self.is_stale and (bool(self._goal) or is_ready)
+        """With no goal, the floor and the guard wait until the work is `claimed` to be done."""
+        is_ready = claimed and bool(self.terms.guard or self._evidence.changed)
+        is_open = self.is_stale or (claimed and self._evidence.floor_failures > 0)
+        return is_open and (bool(self.terms.name) or is_ready)
 
-    def verify(self, before: e.Check | None = None) -> e.Events:
-        """The check and, if that passes, the guard. What failed `before` is tried first."""
-        if self.terms.check:
-            yield from self._verify("goal", self.terms.check, before)
-        check = self._evidence.check
-        if self.guard and (not self.terms.check or (check and check.passed)):
-            yield from self._verify("guard", self.guard)
+    def verify(self, best: e.Check | None = None) -> e.Events:
+        """With a `best` to compare with, an evaluation may end as soon as it shows no gain."""
+        if self.terms.scorer:
+            yield from self._measure(best)
+        elif self.terms.name:
+            yield from self._test(best)
+        else:
+            yield from self._try_floor()
         self.is_stale = False
 
     def trace(self, check: e.Check) -> Generator[e.Event, None, list[Trace]]:
@@ -93,9 +109,10 @@ class Verifier:
     def accept_users_edits(self) -> e.Events:
         """The tests are the user's to change, also during a run."""
         if files := self.frozen.accept(self._evidence.edited):
-            self.is_stale = True
+            self._goal, self.is_stale = None, True
             yield e.Frozen(files=self.frozen.fingerprints)
             yield e.Notice(text=f"You changed {some(files)}. The run takes that as its new goal.")
+            yield from self._assign()
 
     def put_back(self, *, has_acted: bool = False) -> Generator[e.Event, None, list[str]]:
         """Undo tampering, once what stands there is saved. Returns the files."""
@@ -112,103 +129,114 @@ class Verifier:
                 f"{back}. To let the model change one, give --unfreeze {files[0]}."
             )
             yield e.Notice(text=text, level="warning")
-            yield e.Nudge(text=f"Your change to {names} was undone. Fix the code, not its tests.")
+            yield e.Nudge(text=f"Your change to {names} was undone. {self.frozen.advice}")
         return files
 
-    def _goal_for(self, role: Role, command: str) -> Goal:
-        return self._goal if role == "goal" and self._goal else open_goal(command, self.site)
+    def _assign(self) -> e.Events:
+        if not self.terms.name:
+            return
+        files = {p: t for p, t in self.goal.starter().items() if not (self.site.root / p).exists()}
+        yield from self._ownership.write({path: text.encode() for path, text in files.items()})
+        new, was = self.goal.assignment(), self._evidence.assignment
+        if new and not (was and was.model_copy(update={"at": new.at, "step": 0}) == new):
+            yield new
 
-    def _verify(self, role: Role, command: str, before: e.Check | None = None) -> e.Events:
+    def _test(self, best: e.Check | None) -> e.Events:
+        """The goal and, if that passes, the guards."""
+        check = yield from self._check("goal", self.terms.name, best)
+        if not check.passed or self.proposal:
+            yield check
+            return
+        yield (yield from self._doubted(check))
+        for command in self._guards():
+            yield (guard := (yield from self._check("guard", command)))
+            if not guard.passed:
+                return
+
+    def _measure(self, best: e.Check | None) -> e.Events:
+        """The guards come first: a score does not count without them, and costs more."""
+        if self._evidence.is_measured:
+            return
+        for command in self._guards():
+            yield (guard := (yield from self._check("guard", command)))
+            if not guard.passed:
+                objection = f"`{command}` fails, so no score counts"
+                changes = {"role": "goal", "command": self.terms.name, "objection": objection}
+                yield guard.model_copy(update={**changes, "score": None})
+                return
+        yield (yield from self._check("goal", self.terms.name, best))
+
+    def _try_floor(self) -> e.Events:
+        floor = yield from self._check("floor", FLOOR)
+        if not floor.passed or self._evidence.floor_failures:
+            yield floor
+        if floor.passed and self.guard:
+            guard = yield from self._check("guard", self.guard)
+            yield (yield from self._doubted(guard)) if guard.passed else guard
+
+    def _guards(self) -> list[str]:
+        """Under another goal, the check is a guard too."""
+        commands = dict.fromkeys([self.terms.check, self.guard])
+        return [command for command in commands if command and command != self.terms.name]
+
+    def _doubted(self, check: e.Check) -> Checking:
+        tracer = partial(self._goal_for(check.role, check.command).trace, check)
+        doubts = doubts_about(check, self.site, self.frozen, tracer)
+        yield from self.put_back(has_acted=True)
+        is_suspect = check.role == "goal" and any(doubt.is_strong for doubt in doubts)
+        sentences = tuple(doubt.sentence for doubt in doubts)
+        return check.model_copy(update={"doubts": sentences, "is_suspect": is_suspect})
+
+    def _goal_for(self, role: e.Role, command: str) -> Goal:
+        if role in ("goal", "floor"):
+            return self.goal if role == "goal" else Floor(self.site)
+        is_function = self.terms.check_is_function and command == self.terms.check
+        return open_goal(e.Goal(check=command, check_is_function=is_function), self.site)
+
+    def _check(self, role: e.Role, command: str, best: e.Check | None = None) -> Checking:
         yield from self.put_back()
-        started, root, commit = time.monotonic(), str(self.site.root), self._evidence.commit
-        goal = self._goal_for(role, command)
-        part = before and goal.screen(before)
-        is_part = bool(before and part and _is_no_gain(part, before, root))
-        ran = part if part and is_part else goal.evaluate()
-        baseline = self._evidence.baselines.get(command)
-        if is_untouched := baseline is None and not self._evidence.changed:
-            self._require_program(command, ran)
-        if self.frozen.release_outputs(None if is_untouched else self._ownership.added_lines):
-            yield e.Frozen(files=self.frozen.fingerprints)
-        score = before.score if before and is_part else ran.score
-        problem = self._flakiness(goal, ran, role)
-        if touched := (yield from self.put_back(has_acted=True)):
-            problem = f"frozen files are not as they were: {some(touched, 10)}"
-        if problem := problem or self._objection(role, command, ran, baseline):
-            score = None
-        elif role == "goal" and ran.passed and not has_words(ran.output, self.terms.expect):
-            problem = f"the output does not say {self.terms.expect!r}"
-        passed = not problem and (ran.passed or self._no_worse(ran, baseline))
-        yield e.Check(
-            role=role,
-            command=command,
-            passed=passed,
-            exit_code=ran.exit_code or int(not ran.passed),
-            output=clip(ran.output, MAX_OUTPUT),
-            failure="" if passed else ran.failure or trim_failure(ran.output, root),
-            objection=problem,
-            tally=ran.tally,
-            score=score,
-            commit=commit,
-            seconds=time.monotonic() - started,
-            partial=is_part,
-        )
-
-    def _require_program(self, command: str, ran: e.Evaluation) -> None:
-        if self._judged and (program := missing_program(ran, self.frozen.request)):
+        terms, site, evidence = self.terms, self.site, self._evidence
+        started, commit, goal = time.monotonic(), evidence.commit, self._goal_for(role, command)
+        ran = (best and goal.screen(best)) or goal.evaluate()
+        is_named = role in ("goal", "floor") or command in (terms.check, terms.guard)
+        reading = Reading(command, ran, evidence.baselines.get(command), is_named)
+        is_untouched = reading.first is None and not evidence.changed
+        if is_untouched and is_named and (program := missing_program(ran, site.request)):
             raise AgentError(
                 f"The check `{command}` needs {program}, which was not found. "
                 "Install it, or correct the command."
             )
+        if self.frozen.release_outputs(None if is_untouched else self._ownership.added_lines):
+            yield e.Frozen(files=self.frozen.fingerprints)
+        problem = self._flakiness(goal, ran, role)
+        if touched := (yield from self.put_back(has_acted=True)):
+            problem = f"frozen files are not as they were: {some(touched, 10)}"
+        if not problem and command in (terms.check, self.guard):
+            problem = reading.objection(terms, self.frozen, site)
+        score = None if problem else reading.score(site)
+        problem = problem or reading.missing_words(terms) or ran.objection
+        passed = not problem and (ran.passed or reading.is_no_worse)
+        measured = 0 if score is None else ran.measured
+        return e.Check(
+            role=role,
+            command=command,
+            passed=passed,
+            exit_code=ran.exit_code or int(not (ran.passed or measured)),
+            output=clip(ran.output, MAX_OUTPUT),
+            failure="" if passed else ran.failure or trim_failure(ran.output, str(site.root)),
+            objection=problem,
+            tally=ran.tally,
+            score=score,
+            measured=measured,
+            noise=ran.noise,
+            partial=ran.partial,
+            commit=commit,
+            seconds=time.monotonic() - started,
+        )
 
-    def _flakiness(self, goal: Goal, ran: e.Evaluation, role: Role) -> str:
+    def _flakiness(self, goal: Goal, ran: e.Evaluation, role: e.Role) -> str:
         """A pass on the very files that failed has to repeat itself."""
         is_in_doubt = role == "goal" and ran.passed and self._evidence.has_failed_here()
         if is_in_doubt and not all(goal.evaluate().passed for _ in range(CONFIRMATIONS)):
             return "the check is flaky: it passes and fails on the same files"
         return ""
-
-    def _objection(self, role: Role, command: str, ran: e.Evaluation, was: e.Check | None) -> str:
-        """Why the runner's report makes exit code 0 no pass."""
-        before, expect = was.tally if was else None, self.terms.expect if role == "goal" else None
-        if not ran.passed or ignores_counts(command, expect):
-            return ""
-        if nothing := did_nothing(command, ran) or uncalled_tests(command, ran, self.site.root):
-            return nothing if self._judged else ""
-        if not (before or ran.tally or names_runner(command)):
-            return ""
-        if self._judged and not self.terms.unfreeze and (gone := vanished(ran, before)):
-            return f"tests did not run: {some(gone)}"
-        if before and not self._judged:  # They are not frozen: changing them may be the task.
-            before = e.Tally(skipped=ran.tally.skipped if ran.tally else 0, source=before.source)
-        may_skip, may_shrink = self.frozen.mention_skips, bool(self.terms.unfreeze)
-        return objection(ran.tally, before, may_skip=may_skip, may_shrink=may_shrink)
-
-    def _no_worse(self, ran: e.Evaluation, before: e.Check | None) -> bool:
-        """In tests that the user did not name, what failed before does not count."""
-        if self._judged or before is None or before.passed:
-            return False
-        if before.tally is None or not before.tally.complete:
-            return complaints(ran.output) <= complaints(before.output)
-        return ran.tally is not None and set(ran.tally.failing) <= set(before.tally.failing)
-
-
-def _is_no_gain(part: e.Evaluation, before: e.Check, root: str) -> bool:
-    """Whether all that failed before still fails, and no further down its test."""
-    if part.passed or not (part.tally and before.tally):
-        return False
-    is_further = failure_depth(trim_failure(part.output, root)) > failure_depth(before.failure)
-    return set(before.tally.failing) <= set(part.tally.failing) and not is_further
-
-
-def has_words(output: str, expected: str | None) -> bool:
-    """`6 passed` is not in `16 passed`, and `3` is not in `3.5` or `-3`."""
-    if not expected:
-        return True
-    words = r"\s+".join(map(re.escape, expected.split()))
-    first, last = expected.strip()[0], expected.strip()[-1]
-    before = r"(?<!\d[.,])(?<!(?<!\w)-)" if first.isdigit() else ""
-    before += r"(?<!\w)" if re.match(r"\w", first) else ""
-    after = r"(?![.,]\d)" if last.isdigit() else ""
-    after += r"(?!\w)" if re.match(r"\w", last) else ""
-    return bool(re.search(before + words + after, output))

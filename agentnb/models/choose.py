@@ -8,8 +8,8 @@ from typing import Protocol
 
 from agentnb.cancel import CancelToken
 from agentnb.models.chain import Chain
-from agentnb.models.protocol import Model, Profile, Prompt, Stream
-from agentnb.settings import Provider, Settings
+from agentnb.models.protocol import Model, ModelError, Profile, Prompt, Stream
+from agentnb.settings import Provider, Settings, is_local
 
 # Each provider's class, in the module of the provider's name, and what notices call it.
 PROVIDERS: dict[Provider, tuple[str, str]] = {
@@ -46,6 +46,16 @@ def open_model(settings: Settings) -> Model:
 def available_models(settings: Settings) -> list[str]:
     """Of the first provider."""
     return _engine(_chosen(settings)[0], settings).models()
+
+
+def free_gpu(settings: Settings) -> bool:
+    """Whether a model of this machine's Ollama held memory there, and has let it go."""
+    from agentnb.models.ollama_server import OllamaServer
+
+    with suppress(ModelError):
+        if "ollama" in settings.provider and is_local(settings.ollama_host):
+            return OllamaServer(settings.ollama_host, settings.key).free_gpu()
+    return False
 
 
 def _chosen(settings: Settings) -> list[Provider]:

@@ -126,6 +126,13 @@ class OllamaServer(Server):
     def in_memory(self, model: str) -> Held | None:
         return next((held for held in self.loaded() if same_model(held.name, model)), None)
 
+    def free_gpu(self) -> bool:
+        """Unload what is in the GPU. The next request loads it again."""
+        names = [held.name for held in self.loaded() if held.size_vram]
+        for name in names:
+            self._if_offered(Shape, "/api/chat", {"model": name, "messages": [], "keep_alive": 0})
+        return bool(names)
+
     def show(self, model: str) -> Shown:
         return self._if_offered(Shown, "/api/show", {"model": model})
 

@@ -15,7 +15,7 @@ class Budget:
         self.stalls.add(event)
         if isinstance(event, e.Allowance):
             self.limits, self._clock = event.limits, event.at
-            if not isinstance(event, e.Resumed) or event.fresh:
+            if event.renews_budget:
                 self.steps, self.tokens, self.seconds = 0, 0, 0.0
         self.seconds += max(0.0, event.at - self._clock) if self._clock else 0
         self._clock = 0 if isinstance(event, e.Finished) else self._clock and event.at

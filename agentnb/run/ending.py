@@ -1,9 +1,12 @@
 """How a run ends, and how it says so."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+from agentnb.code.languages import language_of
 from agentnb.events import Ceiling, Check, Event, Outcome, Piece
+from agentnb.goals.judges import named_files
 from agentnb.goals.reach import reach
 from agentnb.goals.reports import did_nothing, is_python_runner
 from agentnb.goals.verifier import Verifier
@@ -21,24 +24,24 @@ class Ending:
     interrupted: bool = False
 
 
+FLOOR_CHANCES = 2
 _NO_CHANGE = " now, with no file changed. If nothing else has changed either, it is flaky"
 INTERRUPTED = Ending("stopped", "stopped by the user", "stop", interrupted=True)
 
 
-def verdict(
-    state: RunState, verifier: Verifier, ownership: Ownership
-) -> Generator[Event, None, Ending | None]:
+def verdict(state: RunState, verifier: Verifier) -> Generator[Event, None, Ending | None]:
     """Whether the run is over. Nothing but a check that passed makes it `verified`."""
-    history, check, goal = state.history, state.evidence.check, verifier.terms
-    if goal.check and check and check.passed:
-        how = " already, so the model was not asked"
-        if history.step:
-            how = "" if ownership.own_files() else _NO_CHANGE
-        return Ending("verified", f"`{goal.check}` passes{how}")
-    if history.said_done and not goal.check and (check is None or check.passed):
-        if ending := _on_last_word(check, verifier, ownership.own_files()):
+    check, ownership = state.evidence.check, verifier.site.ownership
+    if passed := on_pass(state, verifier):
+        return passed
+    if state.history.said_done and not verifier.terms.name and (check is None or check.passed):
+        guard = check if check and check.role == "guard" else None
+        if ending := _on_last_word(guard, verifier, ownership.own_files()):
             return ending
         return (yield from _on_reach(state, verifier, ownership))
+    if check and state.evidence.floor_failures > FLOOR_CHANCES:
+        reason = f"a changed file is still broken: {one_line(check.failure, 200)}"
+        return Ending("stopped", reason, "verification")
     if state.gave_up is not None:
         return Ending("stopped", f"the model gave up: {one_line(state.gave_up, 400)}", "goal")
     if reached := state.budget.reached():
@@ -46,6 +49,55 @@ def verdict(
         pieces: dict[Ceiling, Piece] = {"repeats": "action", "no progress": "verification"}
         return Ending("stopped", reason, pieces.get(ceiling, "stop"), ceiling)
     return None
+
+
+def on_pass(state: RunState, verifier: Verifier) -> Ending | None:
+    """If the goal is met."""
+    check, goal = state.evidence.check, verifier.terms
+    if not (goal.name and check and check.passed) or verifier.proposal:
+        return None
+    if goal.scorer:
+        reason = f"the score {check.score:.5g} reaches the target of {goal.target:g}"
+        return Ending("verified", reason) if check.role == "goal" else None
+    met = f"the {goal.name} pass" if goal.examples else f"`{goal.name}` passes"
+    if goal.proposed == "unread":
+        wrote = f"the model wrote the {'examples' if goal.examples else 'tests'}"
+        return Ending("answered", f"not verified: {met}, but {wrote} and nobody has read them")
+    if not state.history.step:
+        return Ending("verified", f"{met} already, so the model was not asked")
+    return Ending("verified", met + ("" if verifier.site.ownership.own_files() else _NO_CHANGE))
+
+
+def on_best(end: Ending, state: RunState, verifier: Verifier) -> Ending:
+    """What an unfinished run comes to, once the best candidate is back in place."""
+    tree = state.tree
+    if tree.head in tree.suspects and tree.head.commit == state.evidence.commit:
+        return on_pass(state, verifier) or end
+    if not (verifier.terms.scorer and tree.start and end.outcome == "stopped"):
+        return end
+    was = "nothing" if (start := tree.start.check.score) is None else f"{start:.5g}"
+    if not (tree.best and tree.has_gained and verifier.site.ownership.own_files()):
+        return replace(end, reason=f"no gain on a score of {was}; {end.reason}")
+    reason = f"the score went from {was} to {tree.best.check.score:.5g}; {end.reason}"
+    return replace(end, outcome="improved", reason=reason, piece=None)
+
+
+def scores(state: RunState) -> dict[str, Any]:
+    nodes = {"score": state.tree.best, "baseline": state.tree.start}
+    is_scored = state.history.terms.goal.scorer
+    return {name: node.check.score for name, node in nodes.items() if node and is_scored}
+
+
+def doubts(end: Ending, state: RunState, verifier: Verifier) -> tuple[str, ...]:
+    goal, site = verifier.terms, verifier.site
+    if end.outcome not in ("verified", "improved", "answered"):
+        return ()
+    if goal.scorer:
+        own = sorted(named_files(site.root, goal.scorer).keys() & site.ownership.own_files().keys())
+        code = [path for path in own if language_of(path) and not goal.run]
+        return tuple(f"{path} prints its own score, and the run changed it." for path in code)
+    check = state.tree.head.check if state.tree.head else state.evidence.check
+    return check.doubts if check else ()
 
 
 def out_of_time(state: RunState) -> Ending:
@@ -89,7 +141,9 @@ def _on_reach(
     guard, is_named = state.evidence.check, bool(verifier.terms.guard)
     assert guard
     reached = []
-    if (changes := ownership.own_lines(".py")) and (is_python_runner(guard) or not is_named):
+    if (changes := ownership.own_texts(lambda path: path.endswith(".py"))) and (
+        is_python_runner(guard) or not is_named
+    ):
         changes = {p: change for p, change in changes.items() if not verifier.frozen.judges(p)}
         traces = yield from verifier.trace(guard)
         reached = list(reach(changes, traces))

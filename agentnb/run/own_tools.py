@@ -27,5 +27,5 @@ def own_tools(goal: Goal, memory: Memory, *, has_past: bool) -> list[Tool]:
         """If the goal can't be met honestly."""
         return reason
 
-    usable = ((remember, True), (recall, has_past), (give_up, goal.check or goal.guard))
+    usable = ((remember, True), (recall, has_past), (give_up, goal.name or goal.guard))
     return [tool for tool, is_usable in usable if is_usable]

@@ -14,6 +14,7 @@ from agentnb.goals.verifier import Verifier
 from agentnb.run import ending
 from agentnb.run.calls import Calls
 from agentnb.run.ending import Ending
+from agentnb.run.review import Review
 from agentnb.run.state import RunState
 from agentnb.search.search import Search
 from agentnb.solvers.solver import SolverContext
@@ -54,17 +55,25 @@ class Runner:
         yield from self._close(end, go_on)
 
     def _cycle(self, inbox: SimpleQueue[str]) -> Ends:
-        state = self.state
+        state, review = self.state, Review(self.state, self.verifier, self._search)
         while True:
             yield from self._calls.run(
                 Budgets.of(self.context.asker.last_profile).result_characters
             )
+            if not state.pending:
+                yield from review.answer()
+                yield from self._evaluate()
+                yield from review.ask()
             if state.asked:
                 return Ending("waiting", f"{state.asked.name} needs approval: {state.asked.reason}")
-            yield from self._evaluate()
+            yield from self._search.settle()
+            if self.verifier.is_due(claimed=False):  # The goal or the files have just changed.
+                continue
             while not inbox.empty():
                 yield e.UserMessage(text=inbox.get())
-            if verdict := (yield from ending.verdict(state, self.verifier, self.ownership)):
+            verdict = yield from ending.verdict(state, self.verifier)
+            is_doubted = self._search.seeks_sounder and not state.budget.reached()
+            if verdict and not is_doubted:
                 return verdict
             yield from self._search.advance()
 
@@ -87,7 +96,7 @@ class Runner:
         yield from opening
         self.cancel.allow(state.budget.limits.seconds - state.budget.seconds)
         yield from self._checkpoint(by_user=not (was_killed and state.acted), always=True)
-        yield from self.verifier.freeze(was_killed=was_killed)
+        yield from self.verifier.open(was_killed=was_killed)
         if state.in_flight:
             yield e.Notice(text="A call was cut short. It will not be run again.", level="warning")
             yield from self._calls.abandon()
@@ -114,38 +123,62 @@ class Runner:
 
     def _last_look(self) -> Ends:
         """Every way out gets its verdict from the check, also when time runs out."""
-        if self.verifier.terms.check and self.state.acted:
+        if self.verifier.terms.name and self.state.acted:
             self.cancel.allow(GRACE_SECONDS)
             with suppress(Cancelled, KeyboardInterrupt):
                 yield from self._calls.abandon()
                 yield from self._checkpoint()
                 yield from self._search.evaluate(whole=True)
-                verdict = yield from ending.verdict(self.state, self.verifier, self.ownership)
-                if verdict and verdict.outcome == "verified":
-                    return verdict
+                if passed := ending.on_pass(self.state, self.verifier):
+                    return passed
         return ending.out_of_time(self.state)
 
     def _close(self, end: Ending, go_on: str) -> e.Events:
-        state = self.state
-        shell = self.verifier.site.shell
+        state, verifier = self.state, self.verifier
+        shell = verifier.site.shell
         has_acted = state.acted or shell.had_jobs()
         shell.close()
         if end.outcome != "waiting":
             yield from self._calls.abandon()
         if self.ownership.commit:
             yield from self.ownership.record("agent" if has_acted else "user")
-            yield from self.verifier.put_back()
+            yield from verifier.put_back()
         if end.outcome in ("stopped", "error"):
             yield from self._search.conclude(at_ceiling=bool(end.ceiling))
+            end = ending.on_best(end, state, verifier)
+        holdout = None
+        if state.tree.best and end.outcome != "waiting":
+            holdout = yield from self._conclude()
         check = state.evidence.check
-        next_command = {"waiting": f"{go_on} --approve", "stopped": go_on, "error": go_on}
+        next_command = {"waiting": f"{go_on} --approve", "verified": "", "answered": ""}
         yield e.Finished(
             run=state.history.started.run,
             **vars(end),
             last_check=clip(check.output, 4000) if check else "",
             diff=self.ownership.own_diff(),
-            next_command=next_command.get(end.outcome, ""),
+            next_command=next_command.get(end.outcome, go_on),
+            doubts=ending.doubts(end, state, verifier),
+            **ending.scores(state),
+            holdout=holdout,
         )
+
+    def _conclude(self) -> Generator[e.Event, None, float | None]:
+        """The goal's last work is done after a Stop too, unless there is a second one."""
+        if not (work := self.verifier.last_work()):
+            return None
+        self.cancel.renew()
+        yield e.Notice(text="Fitting the best solution on all rows. Stop again to skip this.")
+        try:
+            conclusion = work()
+            yield from self.ownership.record("agent")
+            yield from self.ownership.write(conclusion.files)
+        except (Cancelled, KeyboardInterrupt, AgentError) as error:
+            yield e.Notice(
+                text=str(error) or "Skipped. Resume the run to have it.", level="warning"
+            )
+            return None
+        yield conclusion.notice
+        return conclusion.holdout
 
     @cached_property
     def _calls(self) -> Calls:

@@ -9,6 +9,7 @@ from agentnb.run.budget import Budget
 from agentnb.search.tree import Tree
 
 GIVE_UP = "give_up"
+REVIEW = "review"  # The id under which the user is asked about tests or examples.
 
 
 class RunState:
@@ -38,6 +39,15 @@ class RunState:
                 self.finished = self.gave_up = None
             case e.Request() | e.Checkpoint():
                 self.acted = False
+            case e.Finished():
+                self.finished = event
+        self._follow_calls(event)
+
+    def _follow_calls(self, event: e.Stored) -> None:
+        match event:
+            case e.Request() | e.NewGoal() | e.UserMessage() if not self.pending:
+                self.decisions.pop(REVIEW, None)
+                self.asked = None
             case e.ToolCall():
                 self.pending[event.id] = event
             case e.ApprovalNeeded():
@@ -50,8 +60,6 @@ class RunState:
                 self.acted, self.asked = self.acted or event.may_change, None
             case e.ToolResult():
                 self._close_call(event)
-            case e.Finished():
-                self.finished = event
 
     def _close_call(self, result: e.ToolResult) -> None:
         self.pending.pop(result.id, None)

@@ -11,7 +11,7 @@ from agentnb.goals.verifier import Verifier
 from agentnb.models.protocol import Switched, TooLarge
 from agentnb.search import policy
 from agentnb.search.stalls import StallDetector
-from agentnb.search.tree import Node, Tree
+from agentnb.search.tree import Tree
 from agentnb.solvers.choose import SOLVERS
 from agentnb.solvers.solver import Parent, SolverContext
 from agentnb.state.ownership import Ownership
@@ -58,8 +58,11 @@ class Search:
         """One request to the model, unless there are files to evaluate first."""
         history = self._history
         if start := policy.fresh_start(self._tree, history, self._stalls):
-            engine = "" if history.attempt.is_sample else self._asker.larger_engine()
-            yield from self._start_over(*start, engine)
+            engine = self._asker.larger_engine() if self._stalls.reason() else ""
+            doubts = self._tree.head.check.doubts if self._tree.head else ()
+            yield from self.start_over(start[0].commit, start[1], engine)
+            if doubts:
+                yield e.Nudge(text=f"An answer that passed was set aside. {' '.join(doubts)}")
             if not self._tree.head:
                 self._verifier.is_stale = True
                 return
@@ -74,14 +77,31 @@ class Search:
                 return
         raise AgentError("No engine would take the request. Run `agentnb doctor`, then resume.")
 
+    def settle(self) -> e.Events:
+        """Go back to a pass that was set aside, if no sounder one is to be had."""
+        node = policy.settled_for(self._tree, self._history)
+        if node and not self._has_sound_pass and node.commit != self._ownership.commit:
+            yield from self.start_over(node.commit, "no sounder answer was found")
+            self._verifier.is_stale = not self._tree.head
+
+    @property
+    def seeks_sounder(self) -> bool:
+        tree = self._tree
+        return tree.head in tree.suspects and not policy.settled_for(tree, self._history)
+
+    @property
+    def _has_sound_pass(self) -> bool:
+        head = self._tree.head
+        return bool(head and head.check.passed and head not in self._tree.suspects)
+
     def conclude(self, *, at_ceiling: bool) -> e.Events:
         node = policy.left_standing(self._tree, self._history, at_ceiling=at_ceiling)
         if node and node.commit != self._ownership.commit:
-            yield from self._start_over(node, "the best attempt is left in place")
+            yield from self.start_over(node.commit, "the best attempt is left in place")
 
-    def _start_over(self, node: Node, reason: str, engine: str = "") -> e.Events:
-        is_sample = self._history.attempt.is_sample
-        commit = yield from self._ownership.go_back(node.commit, quietly=is_sample)
+    def start_over(self, commit: str, reason: str, engine: str = "") -> e.Events:
+        is_routine = self._history.attempt.is_sample or bool(self._verifier.terms.scorer)
+        commit = yield from self._ownership.go_back(commit, quietly=is_routine)
         attempt = self._history.attempt.number + 1
         yield e.StartedOver(attempt=attempt, commit=commit, reason=reason, engine=engine)
         yield from self._ownership.mark(commit, "agent")
@@ -89,11 +109,13 @@ class Search:
     def _examine(self) -> e.Events:
         """A failure is examined once, and traced only where an attempt opens on it."""
         history, was = self._history, self._examiner
-        if not (check := history.evidence.check) or check.passed:
+        if not (check := history.evidence.check) or check.passed or check.measured:
             self._examiner = None
             return
         if not (was and was.is_for(history.request, check)):
-            self._examiner = was = Examiner(Codebase(self._workspace), history.request, check)
+            program = assigned.file if (assigned := history.evidence.assignment) else ""
+            was = Examiner(Codebase(self._workspace), history.request, check, program)
+            self._examiner = was
         if not history.attempt.solver and was.wants_clues:
             traces = yield from self._verifier.trace(check)
             was.add_clues(traces, self._recent_changes())

@@ -1,4 +1,4 @@
-"""Whether a conversation still moves, folded from a run's events. Samples do not count."""
+"""Whether a conversation still moves, folded from events. Samples count only under a score."""
 
 from dataclasses import dataclass, field
 
@@ -40,12 +40,12 @@ class StallDetector:
         match event:
             case e.Allowance():
                 self._goal = event.goal
-                if not isinstance(event, e.Resumed) or event.fresh:
+                if not isinstance(event, e.Resumed) or event.fresh:  # A new goal too.
                     self._step = None
                     self._renew()
             case e.Request() if not self._step or self._step.number != event.step:
                 self.settle()
-                self._step = None if event.sample else _Step(event.step)
+                self._step = None if event.sample and not self._goal.scorer else _Step(event.step)
             case e.StartedOver(engine=""):
                 self.settle()
                 self._reworks = self._idle = 0
@@ -71,8 +71,8 @@ class StallDetector:
                 step.worked |= event.ok
             case e.Checkpoint(by="agent") if step.failure is None:  # After it, the check wrote.
                 step.diff = event.diff
-            case e.Check(role="goal" | "guard"):
-                step.failure = gist(event.failure)
+            case e.Check(role="goal" | "guard" | "floor"):
+                step.failure = event.commit if event.measured else gist(event.failure)
 
     def settle(self) -> None:
         """Weigh the step that has just ended: progress, a look around, or a stall."""
@@ -93,7 +93,7 @@ class StallDetector:
             self._stalled = self._idle = 0
         elif step.diff is None and new_action and step.worked:
             # Reading is how a question gets answered; under a check it can't go on for ever.
-            self._stalled += 0.5 if self._goal.check else 0
+            self._stalled += 0.5 if self._goal.name else 0
         else:
             self._stalled += 1
             self._idle += 1

@@ -45,7 +45,7 @@ class Asker:
     def ask(
         self, solver: str, prompt: Prompt, is_whole: Callable[[str], bool] | None = None
     ) -> Asking:
-        """Follow it with `report`. The reply is left off as soon as its text `is_whole`.
+        """Follow it with `report`. A sample's reply is left off as soon as its text `is_whole`.
 
         After `TooLarge` or `Switched`, build the prompt again for the new `profile()`.
         """
@@ -53,7 +53,7 @@ class Asker:
         masked = (m.model_copy(update={"content": self._mask(m.content)}) for m in prompt.messages)
         prompt = replace(prompt, messages=tuple(masked))
         kept, self._sent = shared_start(self._sent, prompt.messages), prompt.messages
-        is_sample = prompt.messages[-1].role == "assistant"
+        is_begun = prompt.messages[-1].role == "assistant"
         yield e.Request(
             step=self._history.step + (not self._is_retry),
             model=self.last_profile.name,
@@ -61,11 +61,11 @@ class Asker:
             added=prompt.messages[kept:],
             tools=tuple(tool.name for tool in prompt.tools),
             temperature=prompt.temperature,
-            sample=is_sample,
+            sample=bool(is_whole),
             solver=solver,
         )
         self._is_retry, self._began = True, time.monotonic()
-        yield from [e.Delta(text=prompt.messages[-1].content)] * is_sample
+        yield from [e.Delta(text=prompt.messages[-1].content)] * is_begun
         try:
             stream = self._model.stream(prompt, self._cancel)
             return (yield from _until(stream, is_whole) if is_whole else stream)

@@ -1,7 +1,8 @@
 """The solvers. A new one is named here."""
 
 from agentnb.solvers.conversation import Conversation
+from agentnb.solvers.draft import Draft
 from agentnb.solvers.infill.solver import Infill
 from agentnb.solvers.solver import Solver
 
-SOLVERS: tuple[type[Solver], ...] = (Infill, Conversation)
+SOLVERS: tuple[type[Solver], ...] = (Infill, Draft, Conversation)

@@ -37,6 +37,7 @@ class Conversation(Solver):
         calls = calls_in(reply, self._context.tools)
         if self._context.may_edit and not (calls or reply.cut_off):
             workspace, is_failing = parent.codebase.workspace, bool(parent.examiner)
+            is_failing |= bool(self._history.terms.goal.scorer)
             calls = as_events(edits_in(reply.text, workspace, by_definition=is_failing), "fence")
         yield self._asker.report(prompt, reply)
         yield from calls
@@ -51,7 +52,7 @@ class Conversation(Solver):
         system = system_message(profile, context.tools, context.shell)
         budgets = Budgets.of(profile, size([system], tools))
         attempt = history.attempt
-        briefing = min(budgets.briefing, (budgets.room - estimate_tokens(history.request)) * 2 // 3)
+        briefing = min(budgets.briefing, (budgets.room - estimate_tokens(history.task)) * 2 // 3)
         # One that was made for another engine may leave this one no room.
         if attempt.context is None or estimate_tokens(attempt.context) > budgets.room * 0.8 > 0:
             failure = parent.examiner.first if parent.examiner else None
@@ -71,5 +72,5 @@ class Conversation(Solver):
                 )
         warmth = round(min(1.0, profile.temperature + 0.3 * history.fresh_starts), 2)
         # Where a check can tell, a quick try comes first: thinking costs ten times as much.
-        think = not history.terms.goal.check or any(isinstance(t, e.Check) for t in parent.tried)
+        think = not history.terms.goal.name or any(isinstance(t, e.Check) for t in parent.tried)
         return Prompt((system, *messages), tools, warmth, budgets.reply, think=think)

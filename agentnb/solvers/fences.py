@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from agentnb.code.language import MAX_SOURCE, Language
@@ -53,6 +53,17 @@ def edits_in(text: str, workspace: Workspace, *, by_definition: bool) -> list[Ca
         if (old := workspace.read_if_text(path)) is None or old.strip() != new.strip():
             calls.append(as_call(path, old, new))
     return calls
+
+
+def edit_of(path: str, text: str, workspace: Workspace, *, whole: bool) -> list[Call]:
+    """For a reply that was asked for code for `path`. Unless it is `whole`, that may be a part."""
+    block = next((one for one in _blocks(text) if one.language not in _NOT_FILES), None)
+    suffixes = block and suffixes_for(block.language)
+    if not block or block.path not in (None, path) or (suffixes and not path.endswith(suffixes)):
+        return edits_in(text, workspace, by_definition=True)
+    old = workspace.read_if_text(path)
+    new = block.code if whole else _applied(replace(block, path=path), path, old)
+    return [as_call(path, old, new)] if new and new.strip() != (old or "").strip() else []
 
 
 def as_call(path: str, old: str | None, new: str) -> Call:

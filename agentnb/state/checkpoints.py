@@ -21,6 +21,8 @@ from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, che
 from agentnb.walk import folders_above
 
 MAX_DIFF_BYTES = 100_000
+CROWDED_BYTES, BULK_LINES = 2000, 50
+_DATA = (".csv", ".tsv", ".jsonl", ".log", ".out", ".dat")
 LARGE_BYTES = 256 * 2**10
 OLD_VERSIONS_BYTES = 16 * 2**20  # Of one large file that a run keeps rewriting.
 _PATHS_AT_ONCE = 50  # On one command line.
@@ -39,7 +41,7 @@ class Checkpoints:
     ) -> None:
         self.git = Git(folder)
         self.load = lru_cache(maxsize=16)(partial(snapshot.load, self.git))
-        self._root = workspace
+        self.root = workspace
         self._mask = mask
         self._scanner = Scanner(workspace, [folder, *private], include)
         self._settled: dict[str, tuple[tuple[int, ...], Entry]] = {}
@@ -50,6 +52,7 @@ class Checkpoints:
         self._skipped: frozenset[str] = frozenset()
         self._large: dict[str, dict[str, int]] = {}  # For each path, the sizes of its new blobs.
         self._rules = lru_cache(maxsize=4)(self.git.blobs)
+        self.data: frozenset[str] = frozenset()  # Folders, each with its slash, that stay out.
         self.parent: str | None = None  # Where this machine was, until the next event has said so.
         self.unsaved: tuple[str, ...] | None = None  # All that the last `take` did not hold.
 
@@ -82,7 +85,8 @@ class Checkpoints:
         """The workspace as a commit. Equal states give equal commits, on any machine."""
         with explained("take a checkpoint"), tempfile.TemporaryFile() as stream:
             began = time.time_ns()
-            found = self._scanner.scan(self._tracked, self._skipped)
+            tracked = [path for path in self._tracked if not path.startswith(tuple(self.data))]
+            found = self._scanner.scan(tracked, self._skipped | self.data)
             files, settled = {}, {}
             for path, status in found.files.items():
                 try:
@@ -94,7 +98,7 @@ class Checkpoints:
                     continue
                 if is_settled(status, began):
                     settled[path] = (signature(status), files[path])
-            absent = (path for path in self._covered if not os.path.lexists(self._root / path))
+            absent = (path for path in self._covered if not os.path.lexists(self.root / path))
             new = Snapshot(files, frozenset(found.left_out), frozenset(absent))
             if new != self._last or not self._last.commit:
                 commit, tree = snapshot.store(self.git, stream, new, self._last, self._last_tree)
@@ -133,8 +137,8 @@ class Checkpoints:
         return self.commit_of(replace(state, files=files))
 
     def changed_since(self, moment: float, paths: Iterable[str]) -> list[str]:
-        present = (path for path in paths if os.path.lexists(self._root / path))
-        return [path for path in present if (self._root / path).lstat().st_mtime > moment]
+        present = (path for path in paths if os.path.lexists(self.root / path))
+        return [path for path in present if (self.root / path).lstat().st_mtime > moment]
 
     def thin(self, wanted: Callable[[], Collection[str]]) -> None:
         """Drop the oldest versions of each large file that this sitting has made too many of."""
@@ -217,18 +221,18 @@ class Checkpoints:
 
         def is_free(path: str) -> bool:
             for folder in folders_above(path):
-                name, above = folder[:-1], self._root / folder
+                name, above = folder[:-1], self.root / folder
                 if changes.get(name):
                     return False
                 if name in deleted or not os.path.lexists(above):
                     return True
                 if above.is_symlink() or not above.is_dir():
                     return False
-            place = self._root / path
+            place = self.root / path
             if place.is_symlink() or not place.is_dir():
                 return not os.path.lexists(place)
             inside = (item for item in place.rglob("*") if item.is_symlink() or not item.is_dir())
-            return all(item.relative_to(self._root).as_posix() in deleted for item in inside)
+            return all(item.relative_to(self.root).as_posix() in deleted for item in inside)
 
         missing = self.missing(changes)
         with explained("look at the workspace"):
@@ -255,15 +259,15 @@ class Checkpoints:
                 if not self._scanner.may_touch(path):
                     continue
                 if entry:
-                    self._write(self._root / path, entry, small.get(entry.blob))
+                    self._write(self.root / path, entry, small.get(entry.blob))
                 else:
                     self._delete(path)
 
     def _delete(self, path: str) -> None:
-        (self._root / path).unlink(missing_ok=True)
+        (self.root / path).unlink(missing_ok=True)
         with suppress(OSError):
             for folder in reversed(list(folders_above(path))):
-                (self._root / folder).rmdir()
+                (self.root / folder).rmdir()
 
     def _patch(self, old: str, new: str, limit: int, only: Sequence[str] = ()) -> bytes:
         """Files whose content is no longer kept are only named."""
@@ -272,7 +276,14 @@ class Checkpoints:
         command = ("diff-tree", "-r", "--patch", checked(old), checked(new), "--")
         paths = [f":(literal){path}" for path in only]
         with suppress(GitError):
-            return self.git.run(*command, *paths, limit=limit)
+            patch = self.git.run(*command, *paths, limit=limit)
+            if len(patch) < min(limit, CROWDED_BYTES) or not (bulk := self._bulk(old, new, paths)):
+                return patch
+            paths += (f":(exclude,literal){path}" for path in list(bulk)[:_PATHS_AT_ONCE])
+            lines = (
+                f"diff --git a/{p} b/{p}\n{n:,} lines of data changed.\n" for p, n in bulk.items()
+            )
+            return self.git.run(*command, *paths, limit=limit) + os.fsencode("".join(lines))
         states, changed = (self.load(old), self.load(new)), only or self.changed(old, new)
         gone = {p for one in states for p in self.missing({p: one.files.get(p) for p in changed})}
         notes = (
@@ -282,10 +293,17 @@ class Checkpoints:
         rest = self.git.run(*command, *paths, limit=limit) if set(changed) - gone else b""
         return rest + os.fsencode("".join(notes))
 
+    def _bulk(self, old: str, new: str, paths: Sequence[str]) -> dict[str, int]:
+        """Tables and logs that would crowd the code out of a diff, each with its changed lines."""
+        counts = self.git.run("diff-tree", "-r", "-z", "--numstat", old, new, "--", *paths)
+        rows = (os.fsdecode(row).split("\t", 2) for row in counts.split(b"\0") if row[:1].isdigit())
+        sizes = {path: int(added) + int(removed) for added, removed, path in rows}
+        return {p: n for p, n in sizes.items() if p.lower().endswith(_DATA) and n > BULK_LINES}
+
     def _entry(self, path: str, status: os.stat_result, stream: IO[bytes]) -> Entry:
         if (known := self._settled.get(path)) and known[0] == signature(status):
             return known[1]
-        place, start, entry = self._root / path, stream.tell(), None
+        place, start, entry = self.root / path, stream.tell(), None
         try:
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(place))  # noqa: PTH115 (Path would tidy it)

@@ -114,6 +114,8 @@ def _describe(run: RunSummary) -> str:
     parts = [f"{_started(run):%A %Y-%m-%d}, {outcome}: {one_line(run.prompt)}"]
     if run.files and not run.is_undone:
         parts.append(f"changed {one_line(', '.join(run.files), 80)}")
-    if run.answer and (outcome == "verified" or (outcome == "answered" and not run.files)):
+    if run.answer and (
+        outcome in ("verified", "improved") or (outcome == "answered" and not run.files)
+    ):
         parts.append(f"said: {one_line(run.answer, 160)}")
     return " | ".join(parts)

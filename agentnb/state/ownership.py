@@ -1,10 +1,11 @@
 """A run's checkpoints, each with its owner, and going back to one."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentnb import events as e
+from agentnb.files import explained, write_whole
 from agentnb.state import undo
 from agentnb.state.checkpoints import Checkpoints
 from agentnb.state.journal import commits_in
@@ -13,6 +14,17 @@ from agentnb.state.recovery import recover_command
 from agentnb.text import clip, some, split_lines
 
 MAX_STEP_DIFF = 20_000
+
+
+class Change(NamedTuple):
+    old: str
+    new: str
+
+    def lines(self) -> set[int]:
+        """Of the new text, from 0. A removal counts for the line that follows it."""
+        edits = SequenceMatcher(None, split_lines(self.old), split_lines(self.new)).get_opcodes()
+        spans = (range(at, max(end, at + 1)) for kind, _, _, at, end in edits if kind != "equal")
+        return {line for span in spans for line in span}
 
 
 class Ownership:
@@ -91,6 +103,16 @@ class Ownership:
         yield from self.mark(self._checkpoints.take(), "agent")
         return recover_command(before, paths)
 
+    def write(self, files: Mapping[str, bytes]) -> e.Events:
+        """Files that the harness makes are the agent's."""
+        if files:
+            yield from self.record("user")
+            yield from self.cover(files)
+            for path, content in files.items():
+                with explained(f"write {path}"):
+                    write_whole(self._checkpoints.root / path, content)
+            yield from self.mark(self._checkpoints.take(), "agent")
+
     def added_lines(self) -> str:
         return "\n".join(added_lines(self.own_diff()))
 
@@ -116,19 +138,13 @@ class Ownership:
             path: path not in load(old).files for (old, _), paths in own.items() for path in paths
         }
 
-    def own_lines(self, suffix: str) -> dict[str, tuple[str, set[int]]]:
-        """For each file of that kind, its text and the agent's lines in it, from 0."""
+    def own_texts(self, wanted: Callable[[str], object]) -> dict[str, Change]:
+        """The agent's changes to those files that are `wanted`."""
         found = {}
         for commits, paths in undo.own_changes(self._journal, self._checkpoints).items():
-            for path in (path for path in paths if path.endswith(suffix)):
-                old, new = (
-                    (self.read(one, path) or b"").decode("utf-8-sig", "replace") for one in commits
-                )
-                edits = SequenceMatcher(None, split_lines(old), split_lines(new)).get_opcodes()
-                spans = (
-                    range(at, max(end, at + 1)) for kind, _, _, at, end in edits if kind != "equal"
-                )
-                found[path] = new, {line for span in spans for line in span}
+            for path in filter(wanted, paths):
+                versions = (self.read(one, path) or b"" for one in commits)
+                found[path] = Change(*(one.decode("utf-8-sig", "replace") for one in versions))
         return found
 
     def own_diff(self) -> str:

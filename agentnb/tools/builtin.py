@@ -16,7 +16,7 @@ def builtin_tools(workspace: Workspace, shell: Shell, *, web: bool) -> list[Tool
         read_tool(workspace),
         *editing_tools(workspace),
         *search_tools(workspace),
-        *git_tools(workspace),
+        *(() if workspace.access.hidden else git_tools(workspace)),
     ]
     if web:
         from agentnb.tools.web import web_tools

@@ -81,7 +81,7 @@ def git_tools(workspace: Workspace) -> list[Tool]:
 def recent_changes(workspace: Workspace, cancel: CancelToken) -> list[dict[str, set[int]]]:
     """The lines, by file and from 0, that differ from the last commit, and from the one before."""
     with suppress(ToolError, OSError):
-        if found := _find(workspace):
+        if not workspace.access.hidden and (found := _find(workspace)):
             repository = _Repository(*found, workspace, "", cancel)
             return [repository.lines_changed_since(commit) for commit in ("HEAD", "HEAD~")]
     return []

@@ -9,6 +9,7 @@ from typing import Literal
 
 from agentnb.errors import AgentError
 from agentnb.settings import Settings
+from agentnb.tools.access import Access
 from agentnb.tools.sandbox.runners import find_shell
 from agentnb.tools.sandbox.secret_files import SecretFiles
 from agentnb.tools.shell.commands import allowlist
@@ -36,7 +37,8 @@ class Verdict:
 
 
 class Policy:
-    def __init__(self, settings: Settings, sandbox: str) -> None:
+    def __init__(self, settings: Settings, sandbox: str, access: Access | None = None) -> None:
+        self._access = access or Access()
         self._settings, self._mode, self._sandbox = settings, settings.mode, sandbox
         self._sandboxed = sandbox != "none"
         self._allowed = [_first_words(entry) for entry in settings.allow]
@@ -77,7 +79,7 @@ class Policy:
         return Verdict("allow")
 
     def _judge_command(self, command: str, granted: set[str]) -> Verdict:
-        places = Places(self._settings, self._since)
+        places = Places(self._settings, self._since, self._access)
         concerns: list[Concern] = []
         has_passenger = False
         try:
@@ -91,7 +93,8 @@ class Policy:
                 places.follow(part)
         except (Unclear, OSError) as why:
             words = [Word(piece) for piece in re.findall(r"[\w.~/-]+", command)[:2000]]
-            if secret := Places(self._settings, self._since).secret_in(Part([Word(""), *words])):
+            afresh = Places(self._settings, self._since, self._access)
+            if secret := afresh.secret_in(Part([Word(""), *words])):
                 return _closed(secret)
             concerns.append(Concern("", f"can't be checked, because {why}"))
         # Approval opens the sandbox to the whole line, so nothing may ride along on a standing one.

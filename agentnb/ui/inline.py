@@ -10,6 +10,7 @@ from agentnb.text import counted
 from agentnb.ui.render.cards import card
 from agentnb.ui.render.header import header
 from agentnb.ui.render.page import framed, run_html, stylesheet
+from agentnb.ui.render.scores import board
 from agentnb.ui.render.transcript import Transcript
 from agentnb.ui.render.words import ENDINGS
 
@@ -50,7 +51,8 @@ class InlineView:
         if not self._throttle.due(event):
             return
         cards = "".join(map(card, self._transcript.blocks[-LIVE_CARDS:]))
-        html = stylesheet("run") + framed(header(self._transcript.progress), cards)
+        progress = self._transcript.progress
+        html = stylesheet("run") + framed(header(progress) + board(progress), cards)
         if self._live:
             self._live.update({"text/html": html}, raw=True)
         else:

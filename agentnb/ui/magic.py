@@ -24,6 +24,7 @@ from agentnb.ui.cli.options import (
     Setup,
     Terms,
     ToStep,
+    for_resume,
     given,
     invoke,
     new_app,
@@ -148,11 +149,11 @@ class AgentMagics(Magics):
         """Refuse the call that waits. TEXT tells the model why."""
         self._decide(approve=False, reason=self._text(words))
 
-    def resume(self, run: RunName = None, *, terms: Terms, setup: Setup, place: Place) -> None:
+    def resume(self, name: RunName = None, *, terms: Terms, setup: Setup, place: Place) -> None:
         """Go on with the latest run, or another."""
         self._set_up(setup, place, kernel=False)
         with self._permitted() as agent:
-            agent.resume(run, **given(terms))
+            agent.resume(name, **for_resume(terms))
 
     def undo(self, run: RunName = None, to: ToStep = None) -> None:
         """Take back a run's changes to files."""

@@ -5,7 +5,7 @@ import pytest
 
 from agentnb import AgentError
 from agentnb.goals.feedback import trim_failure
-from agentnb.goals.verifier import has_words
+from agentnb.goals.objections import has_words
 from tests.support import (
     FIX,
     MENDED,

@@ -18,8 +18,7 @@ def test_a_command_that_was_cut_short_is_announced_and_not_run_again(tmp_path):
         student.command_seconds = 20
         process = student.begin()
         student.wait_for(process, lambda event: event["type"] == "tool_result")
-        student.wait_for(process, lambda event: event["type"] == "tool_started")
-        student.kill(process, after_events=0)
+        student.kill(process, after_events=2)
         cut_short, student.command_seconds = student.shown[-1], 0
         events = student.ask("resume", "--yes")
     assert (cut_short["type"], cut_short["name"]) == ("tool_started", "execute_bash")

@@ -1,12 +1,10 @@
 """Each request is a fresh sample. The search keeps it only if it does better."""
 
 import math
-import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from functools import cached_property
 
 from agentnb import events as e
-from agentnb.code.languages import language_of
 from agentnb.context.budgets import Budgets
 from agentnb.context.failure import Examiner, FailureContext
 from agentnb.context.prompt import earlier_turns
@@ -14,12 +12,11 @@ from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
 from agentnb.solvers.asking import as_events, calls_in
 from agentnb.solvers.fences import as_call, edits_in
 from agentnb.solvers.infill.samples import Sample, samples_for
+from agentnb.solvers.sampling import SYSTEM, TEMPERATURES, answered, untried
 from agentnb.solvers.solver import Parent, Solver, SolverContext
-from agentnb.text import estimate_tokens, fenced, margin_of, split_lines
+from agentnb.text import estimate_tokens, fenced
 from agentnb.tools.files.document import printable, with_lf
 
-SYSTEM = e.Message(role="system", content="You are an expert programmer.")
-TEMPERATURES = (0.2, 0.7, 0.8)  # Rising each time that a sample is asked for again.
 USUAL_TOKENS = 60
 PATIENCE = 6  # Samples for the first failure, at least, before the others get their turn.
 SAMPLES_EACH = 3  # For each of those.
@@ -38,7 +35,7 @@ class Infill(Solver):
         profile, examiner = self._asker.profile(), parent.examiner
         if not (profile.can_continue and self._context.may_edit and examiner):
             return math.inf
-        if estimate_tokens(examiner.request) > Budgets.of(profile).room // 4:
+        if estimate_tokens(self._context.history.task) > Budgets.of(profile).room // 4:
             return math.inf  # So long a request is about more than one piece of code.
         if not self._plan or self._plan.examiner is not examiner:
             self._plan = _Plan(examiner, self._unwritten)
@@ -46,9 +43,7 @@ class Infill(Solver):
 
     def propose(self, parent: Parent) -> e.Events:
         assert self._plan
-        steps = {one.step for one in parent.tried if isinstance(one, e.Request) and one.sample}
-        answered = sum(isinstance(one, e.Reply) and one.step in steps for one in parent.tried)
-        sample, times = self._plan.sample(answered)
+        sample, times = self._plan.sample(answered(parent, self.name))
         prompt = yield from self._prompt(self._plan, sample, times)
 
         def is_whole(text: str) -> bool:
@@ -61,7 +56,7 @@ class Infill(Solver):
         if calls := calls_in(reply, self._context.tools):
             yield self._asker.report(prompt, reply)
         else:
-            calls = as_events(self._untried(self._edits(sample, reply, parent), parent), "fence")
+            calls = as_events(untried(self._edits(sample, reply, parent), parent), "fence")
             text = sample.opening + reply.text.rstrip()
             yield self._asker.report(prompt, reply, text + "\n```" * (text.count("```") % 2))
         yield from calls
@@ -71,7 +66,7 @@ class Infill(Solver):
     ) -> Generator[e.Event, None, Prompt]:
         profile, history = self._asker.profile(), self._context.history
         tokens = min(sample.tokens, profile.reply_tokens)
-        budgets = Budgets.of(profile, overhead=estimate_tokens(history.request + sample.opening))
+        budgets = Budgets.of(profile, overhead=estimate_tokens(history.task + sample.opening))
         key = (id(sample.failure), sample.unseen, profile.name, profile.context_tokens)
         if key not in plan.briefings:
             plan.briefings[key] = yield from self._context.briefer.brief(
@@ -82,7 +77,7 @@ class Infill(Solver):
             f"It fails:\n{fenced(sample.failure.text)}",
             objection and f"Problem: {objection}",
         ]
-        parts = [*earlier_turns(history), plan.briefings[key], history.request]
+        parts = [*earlier_turns(history), plan.briefings[key], history.task]
         parts += [sample.task] if sample.unseen else [*failure, sample.task]
         messages = (
             SYSTEM,
@@ -103,16 +98,6 @@ class Infill(Solver):
         if ended and "```" not in text and sample.opening.startswith("```diff"):
             text = fenced(text.partition("\n")[2])  # Or the model gives code in place of a diff.
         return edits_in(text, parent.codebase.workspace, by_definition=True)
-
-    @staticmethod
-    def _untried(calls: list[e.Call], parent: Parent) -> list[e.Call]:
-        """An edit that changes nothing, or that has been evaluated, needs no check."""
-        checked = {one.step for one in parent.tried if isinstance(one, e.Check)}
-        tried = {
-            _meaning(c) for c in parent.tried if isinstance(c, e.ToolCall) and c.step in checked
-        }
-        is_new = any((m := _meaning(call)) not in tried and m[1] != m[2] for call in calls)
-        return calls if is_new else []
 
 
 class _Plan:
@@ -154,18 +139,3 @@ def _subject(failure: FailureContext) -> tuple[str, int] | None:
 
 def _clean(text: str) -> str:
     return printable(with_lf(text[:MAX_ANSWER]))
-
-
-def _meaning(call: e.Call) -> tuple[str, str, str]:
-    """Its file, old code and new code: the same for edits that differ in comments and spaces."""
-    path = str(call.arguments.get("path", ""))
-    comment = re.escape(language.comment) if (language := language_of(path)) else "$"
-
-    def code(text: object) -> Iterator[str]:
-        for line in split_lines(str(text)):
-            parts = re.findall(rf"\"[^\"]*\"|'[^']*'|{comment}.*|\w+|\S", line)
-            if words := [part for part in parts if not re.match(comment, part)]:
-                yield margin_of(line) + " ".join(words)
-
-    new = call.arguments.get("new", call.arguments)
-    return path, "\n".join(code(call.arguments.get("old", ""))), "\n".join(code(new))

@@ -6,6 +6,7 @@ from pathlib import Path
 from agentnb.text import counted
 from agentnb.tools.files.document import MAX_BYTES, in_bytes, lines_of, text_size
 from agentnb.tools.files.notebook import is_notebook
+from agentnb.tools.files.pdf import is_pdf
 from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.function import register_tool
 from agentnb.tools.tool import Running, Tool, ToolError
@@ -22,7 +23,7 @@ def read_tool(workspace: Workspace) -> Tool:
         """Read a file, or a line range."""
         real = workspace.existing(path)
         name = workspace.relative(real)
-        size = text_size(real, name)
+        size = 0 if is_pdf(name) else text_size(real, name)
         if start < 0 or 0 < end < start:
             raise ToolError("Lines count from 1, and end can't be before start.")
         if not (start or end) and name.lower().endswith(_TABLES) and size > _SMALL_TABLE:
@@ -30,7 +31,7 @@ def read_tool(workspace: Workspace) -> Tool:
         if size > MAX_BYTES and not is_notebook(name):
             lines, whole = _streamed(real, running), in_bytes(size)
         else:
-            every = lines_of(workspace.load(real).text)
+            every = lines_of(workspace.read(real))
             lines, whole = iter(every), counted(len(every), "line")
         return _page(lines, max(start, 1), end, f"{name} ({whole})", running)
 

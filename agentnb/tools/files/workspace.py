@@ -12,8 +12,10 @@ from pathlib import Path, PurePath
 from agentnb.secrets import is_secret, is_secret_name
 from agentnb.settings import folder
 from agentnb.text import one_line
+from agentnb.tools.access import Access
 from agentnb.tools.files.document import HEAD_BYTES, Document, read_bytes, text_size
 from agentnb.tools.files.notebook import MAX_NOTEBOOK_BYTES, Notebook, is_notebook
+from agentnb.tools.files.pdf import is_pdf, pdf_text
 from agentnb.tools.tool import ToolError
 from agentnb.walk import IgnoreRules, walk
 
@@ -26,11 +28,16 @@ _CLUTTER = {
 
 
 class Workspace:
-    """Paths that come out are relative, with forward slashes."""
+    """Paths that come out have forward slashes, and are relative unless they are of data."""
 
     def __init__(
-        self, root: Path | str, is_frozen: Callable[[str], bool] = lambda _: False
+        self,
+        root: Path | str,
+        is_frozen: Callable[[str], bool] = lambda _: False,
+        access: Access | None = None,
+        advice: Callable[[], str] = lambda: "Change the code, not the tests.",
     ) -> None:
+        self.access, self._advice = access or Access(), advice
         self.root = Path(root).resolve()
         self.is_frozen = is_frozen
         self.refused_edits: set[int] = set()
@@ -42,15 +49,17 @@ class Workspace:
         """Where a path really leads, if a tool may go there. It need not exist."""
         named = self.named(path)
         real = Path(os.path.realpath(named))
-        if not real.is_relative_to(self.root):
+        if not real.is_relative_to(top := self._top(real)):
             raise ToolError(f"{path} is outside the workspace. {self._meant_inside(real)}")
         # Both count: a link called `.env` is as closed as a link to `.env`.
         for place in (named, real):
-            inner = place.relative_to(self.root) if place.is_relative_to(self.root) else PurePath()
+            inner = place.relative_to(top) if place.is_relative_to(top) else PurePath()
             if is_secret(inner) or any(map(place.is_relative_to, self._own)):
                 raise ToolError(f"{path} may hold secrets, so it is closed. Work without it.")
             if any(map(_is_git_name, inner.parts)):
                 raise ToolError(f"{path} is git's own. Use git commands, not file tools.")
+        if self.access.is_hidden(real):
+            raise ToolError(f"{path} is hidden: only the scorer reads it. Work without it.")
         if write:
             self._check_writable(real)
         return real
@@ -70,14 +79,14 @@ class Workspace:
         return reduce(_as_stored, PurePath(tidy).parts, self.root)
 
     def relative(self, real: Path) -> str:
-        return real.relative_to(self.root).as_posix()
+        return (real.relative_to(self.root) if real.is_relative_to(self.root) else real).as_posix()
 
     def files_among(self, paths: Iterable[str]) -> list[str]:
         """Those that a tool could write as a file, by their real names."""
         found = []
         for path in paths:
             with suppress(ToolError, OSError):
-                if not (real := self.resolve(path)).is_dir():
+                if not ((real := self.resolve(path)).is_dir() or self.access.is_data(real)):
                     found.append(self.relative(real))
         return found
 
@@ -92,8 +101,9 @@ class Workspace:
         raise ToolError(f"{path} does not exist. {hint}")
 
     def read(self, path: str | PurePath) -> str:
-        """A file as the model sees it: LF, no BOM, and a notebook as its cells."""
-        return self.load(self.existing(path)).text
+        """A file as the model sees it: LF, no BOM, a notebook as cells, a PDF as text."""
+        real = self.existing(path)
+        return pdf_text(real, self.relative(real)) if is_pdf(real.name) else self.load(real).text
 
     def read_if_text(self, path: str) -> str | None:
         with suppress(ToolError, OSError):
@@ -122,16 +132,23 @@ class Workspace:
 
     def listings(self, under: str = ".") -> Iterator[list[str]]:
         """What `files` finds, folder by folder and with the folders, which end with a slash."""
-        top = f"{self.relative(self.resolve(under))}/".removeprefix("./")
-        for found in walk(self.root, IgnoreRules(_IGNORE_FILES), top):
-            found.entries = {p: at for p, at in found.entries.items() if self._is_listed(at, p)}
-            yield [p.rstrip("/") + "/" * at.is_dir() for p, at in found.entries.items()]
+        top = self._top(real := self.resolve(under))
+        lead = "" if top == self.root else f"{top.as_posix()}/"
+        start = f"{real.relative_to(top).as_posix()}/".removeprefix("./")
+        for found in walk(top, IgnoreRules(_IGNORE_FILES), start):
+            entries = found.entries.items()
+            found.entries = {p: at for p, at in entries if self._is_listed(at, lead + p)}
+            yield [lead + p.rstrip("/") + "/" * at.is_dir() for p, at in found.entries.items()]
 
     def children(self, under: str = ".") -> list[str]:
         return next(self.listings(under))
 
+    def _top(self, real: Path) -> Path:
+        """The workspace, or the folder of data that holds this path."""
+        return next(filter(real.is_relative_to, (self.root, *self.access.data)), self.root)
+
     def _is_listed(self, entry: os.DirEntry[str], path: str) -> bool:
-        if entry.name in _CLUTTER:
+        if entry.name in _CLUTTER or (self.access.hidden and Path(entry) in self.access.hidden):
             return False
         try:
             if entry.is_dir() or entry.is_symlink():
@@ -149,9 +166,11 @@ class Workspace:
 
     def _check_writable(self, real: Path) -> None:
         name = self.relative(real)
+        if self.access.is_data(real):
+            raise ToolError(f"{name} is data, which is only read. Write in the workspace.")
         if self.is_frozen(name):
             raise ToolError(
-                f"{name} is frozen: it is part of the check. Change the code, not the tests. "
+                f"{name} is frozen: it is part of the check. {self._advice()} "
                 f"Only the user can release it, with --unfreeze {name}."
             )
         # A repository's internals can live in a folder of any name.

@@ -77,7 +77,10 @@ class Container:
         rules: Rules = {view.workspace: "write", view.scratch: "write"}
         rules |= view.repository(approved=True)
         rules |= {path: "hide" for path in view.secrets() if view.workspace in path.parents}
-        mounted = {path: path.stat().st_ino for path in rules if path.exists()}
+        rules |= dict.fromkeys(view.access.data, "read")
+        rules = {path: right for path, right in rules.items() if not view.access.is_hidden(path)}
+        rules |= dict.fromkeys(view.access.hidden, "hide")
+        mounted = {path: (path.stat().st_ino, rules[path]) for path in rules if path.exists()}
         if mounted == self._mounted and self._lifeline.poll() is None:
             return
         if self._remove:

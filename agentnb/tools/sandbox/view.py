@@ -11,11 +11,12 @@ from typing import Literal
 
 from agentnb.secrets import is_secret
 from agentnb.settings import Settings, folder
+from agentnb.tools.access import Access
 from agentnb.tools.sandbox.secret_files import DRIVE, SecretFiles
 from agentnb.tools.shell.process.jobs import PYTHON, SUPERVISOR
 
-Access = Literal["hide", "read", "write"]
-Rules = dict[Path, Access]
+Right = Literal["hide", "read", "write"]
+Rules = dict[Path, Right]
 
 MAX_SECRETS = 500
 MAX_MOUNTS = 500
@@ -51,6 +52,7 @@ class View:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self.workspace = settings.workspace.resolve()
         self.scratch = scratch
+        self.access = Access()
         self._home = Path.home().resolve()
         self._closed = closed_paths(settings)
         self._finder = SecretFiles()
@@ -72,7 +74,9 @@ class View:
         rules |= dict.fromkeys([*self._needed, *opened], "read")
         rules |= self._home_rules()
         rules |= self.repository(approved=approved)
-        secrets = [*self._closed, *self.secrets()]
+        rules |= dict.fromkeys(self.access.data, "read")
+        rules = {path: right for path, right in rules.items() if not self.access.is_hidden(path)}
+        secrets = [*self._closed, *self.secrets(), *self.access.hidden]
         secrets += [path for root in opened for path in self._finder.under(root)]
         secrets += [path for near in self._near for path in self._finder.beside(near)]
         rules |= dict.fromkeys(secrets, "hide")
@@ -143,7 +147,7 @@ class View:
         return plain.is_relative_to(self.workspace) or plain.is_relative_to(self.scratch)
 
 
-def access_to(path: Path, rules: Rules) -> Access:
+def access_to(path: Path, rules: Rules) -> Right:
     return next((rules[place] for place in (path, *path.parents) if place in rules), "read")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from agentnb.text import one_line
 from agentnb.tools.function import register_tool
 from agentnb.tools.shell.commands.effects import ASK_FOR_NETWORK, reads_the_web
 from agentnb.tools.shell.shell import Ran, Shell
@@ -17,6 +18,7 @@ _NO_NETWORK = re.compile(
 )
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\.[\w-]+")
 MAX_NAMED = 50
+_POLL = re.compile(r"\s*(jobs|wait)(?: -l| %?\d+)?\s*")
 _REFUSED = re.compile(r"Read-only file system|Permission denied")
 
 # To bash, a CR is part of a word. It goes as the call is checked, so what is judged is what runs.
@@ -30,11 +32,15 @@ def bash_tool(shell: Shell) -> Tool:
             raise ToolError("The command is empty.")
         if not 0 < timeout < math.inf:
             raise ToolError("timeout is a number of seconds above 0.")
+        if asked := _POLL.fullmatch(command):
+            return _poll(shell, running, timeout if asked[1] == "wait" else 0)
         ran = shell.run(command, running.cancel, timeout=timeout, network=running.approved)
         if ran.timed_out:
-            status = f"[Killed after {timeout:g} s. Raise timeout, or end a server's line with &.]"
+            status = f"[Killed after {timeout:g} s. Raise timeout, or end the line with &.]"
         elif ran.exit_code:
             status = f"[Exit code {ran.exit_code}.{_hint(ran, shell)}]"
+        elif ran.goes_on:
+            status = "[It runs in the background. For its output, run `jobs` or `wait`.]"
         else:
             status = "" if ran.output.strip() else "[Done, with no output.]"
         text = "\n".join(filter(None, (ran.output.rstrip(), status)))
@@ -44,6 +50,15 @@ def bash_tool(shell: Shell) -> Tool:
     tool.preview = lambda arguments: str(arguments["command"])
     tool.paths = lambda arguments: _FILE_NAME.findall(arguments["command"])[:MAX_NAMED]
     return tool
+
+
+def _poll(shell: Shell, running: Running, seconds: float) -> Output:
+    """Each command has a shell of its own, where these two words would know of no job."""
+    reports = [
+        f"[{'Still running' if is_alive else 'Ended'}: {one_line(command, 60)}]\n{output.rstrip()}"
+        for command, is_alive, output in shell.poll(running.cancel, seconds)
+    ]
+    return Output(True, "\n".join(reports).rstrip() or "[Nothing runs in the background.]")
 
 
 def _hint(ran: Ran, shell: Shell) -> str:

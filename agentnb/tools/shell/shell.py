@@ -6,13 +6,15 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentnb.cancel import CancelToken
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
+from agentnb.tools.access import Access
 from agentnb.tools.sandbox.choose import open_runner
 from agentnb.tools.sandbox.tripwire import Tripwire
 from agentnb.tools.sandbox.view import SCRATCH_PREFIX, View
@@ -23,6 +25,8 @@ from agentnb.tools.shell.process.output import Capture
 TIMED_OUT, NOT_STARTED = 124, 126
 _LINGER = 0.25
 _POLL = 0.05
+_SHOW_EVERY = 1  # Seconds between two looks at a running command's output.
+_SHOWN_LINES = 8
 
 # Nobody is there to page, edit, answer a prompt or close a window.
 _UNATTENDED = {
@@ -57,6 +61,7 @@ class Ran:
     exit_code: int
     output: str  # Standard output and error as they came, masked; of a long one, both ends.
     timed_out: bool = False
+    goes_on: bool = False  # In the background.
 
 
 class Shell:
@@ -67,7 +72,7 @@ class Shell:
         self._made_from = _circumstances(settings, secrets)
         self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
         weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
-        view = View(settings, self.scratch)
+        self._view = view = View(settings, self.scratch)
         self._memory = MemoryWatch(settings.command_megabytes or default_megabytes())
         weakref.finalize(self, self._memory.watch, ())
         self._runner = open_runner(settings, view, self._environment(), self._memory.megabytes)
@@ -75,7 +80,23 @@ class Shell:
         self._tripwire = Tripwire(view, self.sandbox)
         weakref.finalize(self, self._tripwire.release)
         self._background: list[Job] = []
+        self._unread: dict[Job, tuple[str, Capture]] = {}  # Of those, until their end is reported.
         self._had_jobs = False
+        self._watch: Callable[[str], object] = id
+
+    def open(self, access: Access, watch: Callable[[str], object]) -> None:
+        """For one run. `watch` gets the last lines of a command that takes a while."""
+        self._view.access, self._watch = access, watch
+
+    @contextmanager
+    def unhidden(self) -> Iterator[None]:
+        """For the scorer. A command that is running already keeps its own view."""
+        access = self._view.access
+        self._view.access = replace(access, hidden=())
+        try:
+            yield
+        finally:
+            self._view.access = access
 
     def suits(self, settings: Settings, secrets: Secrets) -> bool:
         """Then it should be kept: its temporary folder and its container hold the model's work."""
@@ -92,13 +113,15 @@ class Shell:
     ) -> Ran:
         """`network` is for an approved command: it also lets git write. `auto` approves all."""
         cancel.check()
-        capture, kills, notes = Capture(), self._memory.kills, []
+        capture, kills, notes, jobs = Capture(), self._memory.kills, [], len(self._unread)
         try:
             self._arm()
             approved = network or self.always_approved
             variables = {**_UNATTENDED, **(env or {})}
             job = self._runner.start(command, variables, capture.pipe, approved=approved)
-            code = self._wait(job, cancel, timeout)
+            code = self._wait(job, capture, cancel, timeout)
+            if job in self._background:
+                self._unread[job] = command, capture
         except (OSError, ValueError) as error:
             code = NOT_STARTED
             notes.append(f"The command could not start: {error}.")
@@ -112,7 +135,22 @@ class Shell:
             notes.append(f"Commands may not change {', '.join(put_back)}. The change was undone.")
         if notes:
             output = "\n".join([output.rstrip("\n"), *(f"[{note}]" for note in notes)]).lstrip("\n")
-        return Ran(TIMED_OUT if code is None else code, self._secrets.mask(output), code is None)
+        output, goes_on = self._secrets.mask(output), len(self._unread) > jobs
+        return Ran(TIMED_OUT if code is None else code, output, code is None, goes_on)
+
+    def poll(self, cancel: CancelToken, timeout: float) -> list[tuple[str, bool, str]]:
+        """Wait so long for background commands. Of each: whether it runs on, and new output."""
+        deadline = time.monotonic() + timeout
+        while any(job.alive for job in self._unread) and time.monotonic() < deadline:
+            cancel.sleep(_POLL)
+        alive = {job: job.alive for job in self._unread}
+        cancel.sleep(_POLL)  # For the last of the output.
+        news = [
+            (command, alive[job], self._secrets.mask(capture.later()))
+            for job, (command, capture) in self._unread.items()
+        ]
+        self._unread = {job: rest for job, rest in self._unread.items() if alive[job]}
+        return news
 
     def had_jobs(self) -> bool:
         """Whether a command has gone on in the background since this was last asked."""
@@ -122,7 +160,7 @@ class Shell:
     def close(self) -> None:
         """End whatever commands have left running. The shell can be used again."""
         running = [job for job in self._background if job.alive]
-        self._background, self._had_jobs = [], False
+        self._background, self._unread, self._had_jobs = [], {}, False
         self._memory.watch(())
         for job in running:
             job.end()
@@ -138,12 +176,16 @@ class Shell:
             self._tripwire.spring()
         self._tripwire.set()
 
-    def _wait(self, job: Job, cancel: CancelToken, timeout: float) -> int | None:
-        deadline, code = time.monotonic() + timeout, None
+    def _wait(self, job: Job, capture: Capture, cancel: CancelToken, timeout: float) -> int | None:
+        shown = time.monotonic()
+        deadline, code = shown + timeout, None
         try:
             self._memory.watch((*self._background, job))
             while (code := job.wait(_POLL)) is None and time.monotonic() < deadline:
                 cancel.check()
+                if time.monotonic() - shown > _SHOW_EVERY and (text := capture.newest().strip()):
+                    shown = time.monotonic()
+                    self._watch("\n".join(self._secrets.mask(text).split("\n")[-_SHOWN_LINES:]))
             return code
         finally:
             if code is None:

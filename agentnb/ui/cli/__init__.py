@@ -17,6 +17,7 @@ from agentnb.ui.cli.output import JsonLines, discard_output, remark, say
 COMMANDS: Sequence[Any] = (
     work.chat,
     work.run,
+    work.compete,
     work.resume,
     history.undo,
     history.recover,
@@ -129,8 +130,8 @@ def _root(
       agentnb "fix the parser" --check "pytest -q"  work until the check passes
 
     \b
-    Exit codes: 0 verified or answered, 1 error, 2 stopped, 3 waiting for approval,
-    130 interrupted.
+    Exit codes: 0 verified, improved or answered, 1 error, 2 stopped, 3 waiting for
+    approval, 130 interrupted.
     """
 
 

@@ -39,6 +39,23 @@ class Terms(NamedTuple):
     guard: Annotated[str | None, _option("CMD", "Must pass when the model has finished.")] = None
     freeze: Annotated[list[str] | None, _option("GLOB", "Files the model may not change.")] = None
     unfreeze: Annotated[list[str] | None, _option("GLOB", "Tests that it may change.")] = None
+    examples: Annotated[
+        str | None, _option("PATH", "The goal: a folder of inputs and outputs, or a statement.")
+    ] = None
+    run: Annotated[str | None, _option("CMD", "Runs the program, for --examples or a score.")] = (
+        None
+    )
+    write_tests: Annotated[
+        bool, Option("--write-tests", help="Have tests written first, and approve them.")
+    ] = False
+    maximize: Annotated[str | None, _option("CMD", "The goal: raise the score it prints.")] = None
+    minimize: Annotated[str | None, _option("CMD", "The goal: lower the score it prints.")] = None
+    metric: Annotated[
+        str | None, _option("NAME", "The word before the score. Default: the last number.")
+    ] = None
+    target: Annotated[float | None, _option("NUMBER", "The score that means done.")] = None
+    hide: Annotated[list[str] | None, _option("GLOB", "Files only the scorer may read.")] = None
+    data: Annotated[list[str] | None, _option("DIR", "A folder to read, never to write.")] = None
     max_steps: Annotated[int | None, _option("N", "Stop after N steps.")] = None
     max_seconds: Annotated[float | None, _option("N", "Stop after N seconds.")] = None
     max_tokens: Annotated[int | None, _option("N", "Stop after N tokens.")] = None
@@ -75,10 +92,19 @@ class Place(NamedTuple):
     ] = None
 
 
-GROUPS = (Terms, Setup, Place)
+class Columns(NamedTuple):
+    """Of a competition's tables. Each is worked out unless it is named."""
+
+    id_column: Annotated[str | None, _option("NAME", "The column that names each row.")] = None
+    target_column: Annotated[str | None, _option("NAME", "The column to predict.")] = None
+    time_column: Annotated[str | None, _option("NAME", "Split by this time, or none.")] = None
+    group_column: Annotated[str | None, _option("NAME", "Split by these groups, or none.")] = None
 
 
-def given(*groups: Terms | Setup | Place) -> dict[str, Any]:
+GROUPS = (Terms, Setup, Place, Columns)
+
+
+def given(*groups: Terms | Setup | Place | Columns) -> dict[str, Any]:
     """The options that the user gave, as keywords. The rest are left to the settings."""
     values = {
         name: value
@@ -89,6 +115,11 @@ def given(*groups: Terms | Setup | Place) -> dict[str, Any]:
     if values.pop("yes", False) and values.setdefault("mode", "auto").lower() != "auto":
         raise AgentError(f"--yes means --mode auto, not --mode {values['mode']}. Give only one.")
     return values
+
+
+def for_resume(terms: Terms) -> dict[str, Any]:
+    """There, `run` is which run to go on with."""
+    return {"run_command" if name == "run" else name: one for name, one in given(terms).items()}
 
 
 def new_app(**settings: Any) -> typer.Typer:
@@ -102,7 +133,7 @@ def new_app(**settings: Any) -> typer.Typer:
 
 
 def spread(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Show Typer each field of a `Terms`, `Setup` or `Place` parameter as an option of its own."""
+    """Show Typer each field of a parameter that is one of the `GROUPS` as an option of its own."""
     parameters: list[inspect.Parameter] = []
     groups = {}
     for parameter in inspect.signature(function).parameters.values():

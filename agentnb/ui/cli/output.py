@@ -20,7 +20,7 @@ class JsonLines:
         self._stream = sys.stdout
 
     def __call__(self, event: "Event") -> None:
-        if event.type != "delta":
+        if event.type not in ("delta", "running"):
             self.write(event.type, event.model_dump())
         if event.type == "finished" and event.outcome == "error":
             remark(event.reason)

@@ -11,7 +11,18 @@ import typer
 from typer import Argument, Option
 
 from agentnb.errors import AgentError
-from agentnb.ui.cli.options import Host, Json, Model, Place, RunName, Setup, Terms, given
+from agentnb.ui.cli.options import (
+    Columns,
+    Host,
+    Json,
+    Model,
+    Place,
+    RunName,
+    Setup,
+    Terms,
+    for_resume,
+    given,
+)
 from agentnb.ui.cli.output import discard_output, json_lines
 from agentnb.ui.presence import at_a_terminal
 
@@ -50,12 +61,31 @@ def run(
     return _follow(agent, partial(agent.run, prompt, **given(terms)), as_json)
 
 
-def resume(
-    run: RunName = None,
+def compete(
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="It holds train, test and a sample submission.")
+    ] = None,
     *,
-    approve: Annotated[bool, Option("--approve", help="Allow the call that waits.")] = False,
+    columns: Columns,
+    terms: Terms,
+    setup: Setup,
+    place: Place,
+    as_json: Json = False,
+) -> int:
+    """Write solution.py and submission.csv for a competition.
+
+    --metric is auc, accuracy, f1, logloss, rmse, rmsle or mae.
+    """
+    agent = _agent(setup, place)
+    return _follow(agent, partial(agent.compete, folder, **given(columns, terms)), as_json)
+
+
+def resume(
+    name: RunName = None,
+    *,
+    approve: Annotated[bool, Option("--approve", help="Allow what waits for you.")] = False,
     always: Annotated[bool, Option("--always", help="Allow it, and its kind from now on.")] = False,
-    deny: Annotated[bool, Option("--deny", help="Refuse the call that waits.")] = False,
+    deny: Annotated[bool, Option("--deny", help="Refuse what waits for you.")] = False,
     reason: Annotated[str, Option(metavar="TEXT", help="With --deny: tell the model why.")] = "",
     terms: Terms,
     setup: Setup,
@@ -69,8 +99,8 @@ def resume(
         raise AgentError("--reason goes with --deny.")
     decision = not deny if deny or approve or always else None
     agent = _agent(setup, place)
-    go_on = partial(agent.resume, run, approve=decision, always=always, reason=reason)
-    return _follow(agent, partial(go_on, **given(terms)), as_json, partial(agent.events, run))
+    go_on = partial(agent.resume, name, approve=decision, always=always, reason=reason)
+    return _follow(agent, partial(go_on, **for_resume(terms)), as_json, partial(agent.events, name))
 
 
 def demo(

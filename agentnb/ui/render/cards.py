@@ -9,7 +9,15 @@ from agentnb.ui.escapes import exact
 from agentnb.ui.render import markup
 from agentnb.ui.render.markup import escape, fold, tag
 from agentnb.ui.render.transcript import Block
-from agentnb.ui.render.words import ENDINGS, call_words, check_words, dropped_words, duration
+from agentnb.ui.render.words import (
+    ENDINGS,
+    call_words,
+    check_tone,
+    check_words,
+    dropped_words,
+    duration,
+    score_words,
+)
 
 
 def card(block: Block) -> str:
@@ -22,7 +30,7 @@ def card(block: Block) -> str:
     if not isinstance(opener, ev.Request):
         return tag("section", "aside", body)
     check = block.last(ev.Check)
-    tone = "busy" if block.live else "" if not check else "good" if check.passed else "bad"
+    tone = "busy" if block.live else check_tone(check) if check else ""
     number = tag("div", f"number {tone}", str(opener.step), title=f"Step {opener.step}")
     return tag("section", "step", number + tag("div", "body", body))
 
@@ -51,6 +59,8 @@ def _part(event: ev.Stored, block: Block) -> str:
             return markup.diff(event.diff)
         case ev.Check():
             return _check(event)
+        case ev.Assignment():
+            return _examples(event)
         case ev.Finished():
             return _ending(event, block)
     return _remark(event)
@@ -73,6 +83,11 @@ def _remark(event: ev.Stored) -> str:
             return notice(event.text, warning=event.level == "warning")
         case ev.Resumed(fresh=True):
             return _divider("Resumed")
+        case ev.NewGoal(goal=goal):
+            unread = "Nobody has read it, so it can't verify the work." * (
+                goal.proposed == "unread"
+            )
+            return _divider(f"The goal is now: {escape(one_line(goal.name))}", unread)
         case ev.StartedOver():
             return _divider(f"Attempt {event.attempt}, in a fresh conversation", event.reason)
         case ev.Undone():
@@ -174,16 +189,28 @@ def _arguments(call: ev.Call, subject: str) -> str:
 
 
 def _check(check: ev.Check) -> str:
-    tone = "muted" if check.role == "baseline" else "good" if check.passed else "bad"
-    title, detail = check_words(check)
+    tone, (title, detail) = check_tone(check), check_words(check)
     summary = (
-        tag("span", "mark", "✓" if check.passed else "✕")
+        tag("span", "mark", "✓" if check.passed else "◆" if check.measured else "✕")
         + tag("span", "verb", f" {title} ")
         + tag("span", "subject", escape(one_line(check.command, 160)))
         + tag("span", "count", f" {detail} · {duration(check.seconds)}")
     )
     objection = check.objection and notice(check.objection, warning=True)
     return fold(f"check {tone}", summary, markup.output(check.output)) + objection
+
+
+def _examples(assigned: ev.Assignment) -> str:
+    if not assigned.examples:
+        return ""
+    cells = ((one.name, one.input, one.output) for one in assigned.examples)
+    rows = ("".join(tag("td", "", tag("pre", "", escape(text))) for text in row) for row in cells)
+    head = "<tr><th></th><th>Input</th><th>Expected</th></tr>"
+    table = tag("table", "examples", head + "".join(f"<tr>{row}</tr>" for row in rows))
+    summary = tag("span", "verb", f"{counted(assigned.count, 'example')} found ") + tag(
+        "span", "subject", escape(assigned.command or assigned.file)
+    )
+    return fold("call", summary, table, opened=assigned.count <= 5)
 
 
 def _ending(finished: ev.Finished, block: Block) -> str:
@@ -199,6 +226,13 @@ def _ending(finished: ev.Finished, block: Block) -> str:
         # Never shortened: this is what the user agrees to.
         parts.append(tag("pre", "code preview", escape(exact(approval.preview))))
         return "".join(parts)
-    if finished.outcome != "verified" and (last := markup.output(finished.last_check)):
+    if finished.holdout is not None:
+        parts.append(tag("p", "reason", score_words(finished)))
+    parts += (notice(f"Doubt: {doubt}", warning=True) for doubt in finished.doubts)
+    if (
+        finished.outcome != "verified"
+        and finished.score is None
+        and (last := markup.output(finished.last_check))
+    ):
         parts.append(fold("call", "Output of the last check", last, opened=bool(finished.ceiling)))
     return "".join(parts) + markup.diff(finished.diff)

@@ -8,7 +8,7 @@ from agentnb import events as ev
 from agentnb.text import counted, one_line
 from agentnb.ui.render.markup import escape, tag
 from agentnb.ui.render.transcript import Progress
-from agentnb.ui.render.words import ENDINGS, amount, check_words, duration
+from agentnb.ui.render.words import ENDINGS, amount, check_tone, check_words, duration, goal_words
 
 Number = TypeVar("Number", int, float)
 
@@ -17,7 +17,12 @@ def header(progress: Progress) -> str:
     if not (terms := progress.terms):
         return ""
     pieces = _goal(terms.goal) + _state(progress) + _action(progress) + _verification(progress)
-    return tag("div", "header", pieces + _stop(progress) + _chart(progress))
+    return tag("div", "header", pieces + _stop(progress) + _chart(progress)) + _output(progress)
+
+
+def _output(progress: Progress) -> str:
+    """Of a command that takes a while."""
+    return tag("pre", "output running", escape(progress.output)) if progress.output else ""
 
 
 def _piece(name: str, value: str, detail: str, tone: str = "", detail_tone: str = "") -> str:
@@ -31,9 +36,8 @@ def _piece(name: str, value: str, detail: str, tone: str = "", detail_tone: str 
 
 
 def _goal(goal: ev.Goal) -> str:
-    if goal.check:
-        detail = f"must print “{goal.expect}”" if goal.expect else "must pass"
-        return _piece("Goal", goal.check, detail, "mono")
+    if goal.name:
+        return _piece("Goal", *goal_words(goal), "mono")
     if goal.guard:
         return _piece("Goal", goal.guard, "must still pass", "mono")
     return _piece("Goal", "No check given", "only a command can verify")
@@ -73,7 +77,7 @@ def _doing(latest: ev.Event) -> str:
             return "Thinking" if latest.thinking else "Writing"
         case ev.ToolStarted():
             return f"Running {latest.name}"
-        case ev.Checkpoint() | ev.Frozen():
+        case ev.Checkpoint() | ev.Frozen() | ev.Assignment():
             return "Checking"
     return "Working"
 
@@ -89,7 +93,7 @@ def _verification(progress: Progress) -> str:
         return _piece("Verification", "Verified", detail, "good")
     if check.passed and finished:
         return _piece("Verification", "Not verified", f"{title.lower()}: {detail}")
-    return _piece("Verification", title, detail, "good" if check.passed else "bad")
+    return _piece("Verification", title, detail, check_tone(check))
 
 
 def _stop(progress: Progress) -> str:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from agentnb.ui.render.cards import card
 from agentnb.ui.render.header import header
 from agentnb.ui.render.markup import escape, fold, root, tag
+from agentnb.ui.render.scores import board
 from agentnb.ui.render.transcript import Transcript
 
 
@@ -24,7 +25,7 @@ def run_html(transcript: Transcript, *, unfolded: int | None = None, go_on: str 
         cards[1:-unfolded] = [fold("quiet earlier", "Earlier steps", "".join(cards[1:-unfolded]))]
     if go_on:
         cards.append(tag("p", "note next", "To go on: " + tag("code", "", escape(go_on))))
-    return framed(header(transcript.progress), "".join(cards))
+    return framed(header(transcript.progress) + board(transcript.progress), "".join(cards))
 
 
 def framed(top: str, cards: str) -> str:

@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agentnb import events as ev
+from agentnb.context.tries import Tries
 from agentnb.run.budget import Budget
 
 Kind = TypeVar("Kind", bound=ev.BaseEvent)
 
-_OPENERS = (ev.Started, ev.UserMessage, ev.Request, ev.StartedOver, ev.Finished, ev.Undone)
+_OPENERS = (
+    ev.Started,
+    ev.NewGoal,
+    ev.UserMessage,
+    ev.Request,
+    ev.StartedOver,
+    ev.Finished,
+    ev.Undone,
+)
 _ABOUT_A_CALL = (ev.ApprovalNeeded, ev.Decision, ev.ToolStarted, ev.ToolResult)
 
 
@@ -48,6 +57,8 @@ class Progress:
     run: str = ""
     terms: ev.Allowance | None = None
     budget: Budget = field(default_factory=Budget)
+    tries: Tries = field(default_factory=Tries)
+    output: str = ""  # Of the command that is running.
     latest: ev.Event | None = None  # Tells what the run is doing now; None if nothing runs it.
     check: ev.Check | None = None
     approval: ev.ApprovalNeeded | None = None
@@ -65,8 +76,14 @@ class Progress:
         if isinstance(event, ev.Saved):
             self.saved = event
             return
-        self.latest = event
-        self.budget.add(event)
+        self.output = event.text if isinstance(event, ev.Running) else ""
+        if not self.output:
+            self.latest = event
+            self.budget.add(event)
+            self.tries.add(event)
+            self._follow(event)
+
+    def _follow(self, event: ev.Event) -> None:
         match event:
             case ev.Allowance():
                 self.terms, self.finished = event, None
@@ -117,7 +134,7 @@ class Transcript:
             self._stream(event)
         elif isinstance(event, ev.StartedOver):
             self._start_over(event)
-        elif not isinstance(event, ev.Countdown | ev.Saved):
+        elif not isinstance(event, ev.Live):
             self._file(event)
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ class Ending(NamedTuple):
 
 ENDINGS: dict[ev.Outcome, Ending] = {
     "verified": Ending("Verified", "✓", "good"),
+    "improved": Ending("Improved", "↗", "good"),
     "answered": Ending("Answered, not verified", "○", "muted"),
     "stopped": Ending("Stopped", "■", "warn"),
     "waiting": Ending("Waiting for your approval", "!", "warn"),
@@ -40,14 +41,39 @@ def call_words(call: ev.Call) -> tuple[str, str]:
 
 def check_words(check: ev.Check) -> tuple[str, str]:
     """Its verdict, and its numbers."""
-    verdict = "passed" if check.passed else "failed"
-    titles = {"goal": f"Check {verdict}", "guard": f"Guard {verdict}", "baseline": "Tests before"}
+    if check.measured:
+        return "Score", f"{check.score:.5g}" + (f" ± {check.noise:.2g}" if check.noise else "")
+    name = {"goal": "Check", "guard": "Guard", "floor": "Build"}.get(check.role)
+    title = f"{name} {'passed' if check.passed else 'failed'}" if name else "Tests before"
     counts = check.tally.model_dump() if check.tally else {}
     words = [
         f"{counts[kind]} {kind}" for kind in ("failed", "passed", "skipped") if counts.get(kind)
     ]
     words += ["the rest not run"] * check.partial
-    return titles[check.role], ", ".join(words) or f"exit {check.exit_code}"
+    return title, ", ".join(words) or f"exit {check.exit_code}"
+
+
+def check_tone(check: ev.Check) -> str:
+    if check.role == "baseline" or (check.measured and not check.passed):
+        return "muted"
+    return "good" if check.passed else "bad"
+
+
+def goal_words(goal: ev.Goal) -> tuple[str, str]:
+    """What is evaluated, and what is asked of it. Both are empty if there is no goal."""
+    if goal.scorer:
+        way = f"{'lower' if goal.minimize else 'raise'} {goal.metric or 'the score'}"
+        return goal.scorer, way + ("" if goal.target is None else f" to {goal.target:g}")
+    if goal.write_tests:
+        return goal.name, "must fail for now"
+    if not goal.name:
+        return "", ""
+    return goal.name, f'must print "{goal.expect}"' if goal.expect else "must pass"
+
+
+def score_words(finished: ev.Finished) -> str:
+    scores = {"Start": finished.baseline, "Best": finished.score, "Holdout": finished.holdout}
+    return ", ".join(f"{name} {score:.5g}" for name, score in scores.items() if score is not None)
 
 
 def dropped_words(steps: Sequence[int]) -> tuple[str, str]:

@@ -45,6 +45,9 @@ class Activity:
         before = self._tail if delta.thinking == self._thinking else ""
         self._tail, self._thinking = (before + delta.text)[-_TAIL:], delta.thinking
 
+    def replace(self, tail: str) -> None:
+        self._tail, self._thinking = tail[-_TAIL:], True
+
     def close(self) -> None:
         if self._live:
             self._live.close()

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable
 from rich.console import Console
 
 from agentnb import events
+from agentnb.context.tries import Tries
 from agentnb.events import Event
 from agentnb.goals.feedback import gist
 from agentnb.text import counted, one_line
 from agentnb.ui.escapes import exact
-from agentnb.ui.render.words import check_words, dropped_words
+from agentnb.ui.render.words import check_words, dropped_words, goal_words, score_words
 from agentnb.ui.terminal.activity import Activity
 from agentnb.ui.terminal.samples import Samples
 from agentnb.ui.terminal.screen import Screen
@@ -51,7 +52,7 @@ class TerminalView:
         self._saved: events.Saved | None = None
         self._counting_down = False
         self._steps = self._tokens = 0
-        self._samples = Samples()
+        self._samples, self._tries = Samples(), Tries()
         self._commit = ""
         self._last_diff = ""  # Of this step, if it was drawn whole.
         self._failures: set[str] = set()
@@ -69,13 +70,25 @@ class TerminalView:
     def __call__(self, event: Event) -> None:
         if isinstance(event, events.Reply):
             self._tokens += _tokens(event)
-        if self._samples.hold(event):
+        self._tries.add(event)
+        if self._is_scored and self._is_routine(event):
+            self._activity.show(self._doing("measuring"))
+        elif not self._is_scored and self._samples.hold(event):
             self._activity.show(self._doing("trying the sample"))
         else:
             for each in (*self._samples.settle(event), event):
                 if draw := getattr(self, f"_on_{each.type}", None):
                     draw(each)
         self._counting_down = event.type == "countdown"
+
+    def _is_routine(self, event: Event) -> bool:
+        """Under a score, one row of a table stands for all of a sample."""
+        if isinstance(event, events.Check):
+            return bool(event.measured or event.passed or self._samples.active)
+        is_call = isinstance(event, events.ToolStarted | events.ToolResult | events.Reply)
+        return isinstance(event, events.StartedOver | events.Checkpoint) or (
+            is_call and self._samples.active
+        )
 
     def _doing(self, what: str) -> str:
         dropped = len(self._samples.dropped)
@@ -109,12 +122,41 @@ class TerminalView:
         if title:
             sandbox = "no sandbox" if event.sandbox == "none" else f"sandbox {event.sandbox}"
             self._screen.line((f"{title}: {event.model}, mode {event.mode}, {sandbox}", "dim"))
-            if goal.check:
-                expected = f' prints "{goal.expect}"' if goal.expect else ""
-                self._screen.line(("Goal: ", "bold"), goal.check, (expected, "dim"))
+            self._tell_goal(goal)
             if goal.guard:
                 self._screen.line(("Guard: ", "bold"), goal.guard)
-        self._activity.show("running the check" if goal.check else "starting")
+        self._activity.show("running the check" if goal.name else "starting")
+
+    def _tell_goal(self, goal: events.Goal) -> None:
+        if goal.name:
+            name, wanted = goal_words(goal)
+            self._screen.line(
+                ("Goal: ", "bold"), name, (f" {wanted}" * (wanted != "must pass"), "dim")
+            )
+
+    def _on_new_goal(self, event: events.NewGoal) -> None:
+        self._allowance = event
+        self._tell_goal(event.goal)
+
+    def _on_assignment(self, event: events.Assignment) -> None:
+        if event.examples:
+            found = f"{counted(event.count, 'example')} found"
+            self._screen.line((found, "bold"), f", for: {event.command or event.file}")
+            cases = (f"{one.name}: {one.input!r} gives {one.output!r}" for one in event.examples)
+            self._screen.block("\n".join(cases), most=_FAILURE_LINES)
+
+    def _on_running(self, event: events.Running) -> None:
+        self._activity.replace(event.text)
+
+    def _on_candidate(self, event: events.Candidate) -> None:
+        if self._is_scored and self._tries.all:
+            one = self._tries.all[-1]
+            mark, style = ("*", "green") if event.kept else (" ", "dim")
+            self._screen.line((f"{event.id:>3} {mark} {one.result:<10}", style), f"  {one.idea}")
+
+    @property
+    def _is_scored(self) -> bool:
+        return bool(self._allowance and self._allowance.goal.scorer)
 
     def _on_request(self, event: events.Request) -> None:
         self._steps, self._last_diff = event.step, ""
@@ -184,14 +226,14 @@ class TerminalView:
         if event.by == "agent" and is_new:
             self._screen.diff(_without_headers(event.diff), most=_DIFF_LINES)
             self._last_diff = event.diff if event.diff.count("\n") <= _DIFF_LINES else ""
-            if self._allowance and self._allowance.goal.check:
+            if self._allowance and self._allowance.goal.name:
                 self._activity.show("running the check")
 
     def _on_check(self, event: events.Check) -> None:
         facts = f" {one_line(event.command)} ({check_words(event)[1]})"
         if event.role == "baseline":
             return self._note(f"Before any change:{facts}")
-        name = "check" if event.role == "goal" else "guard"
+        name = {"goal": "check", "floor": "build"}.get(event.role, "guard")
         if event.passed:
             excused = event.role != "goal" and event.tally and event.tally.failed
             verdict = f"{self._screen.mark('good')} {name} passed"
@@ -250,6 +292,9 @@ class TerminalView:
             screen.line((f"{screen.mark('good')} Verified: ", "bold green"), event.reason)
             if event.diff != self._last_diff:  # Else it stands just above.
                 screen.diff(_without_headers(event.diff), most=_FINAL_DIFF_LINES)
+        elif event.outcome == "improved":
+            screen.line((f"{screen.mark('good')} Improved: ", "bold green"), event.reason)
+            screen.diff(_without_headers(event.diff), most=_FINAL_DIFF_LINES)
         elif event.outcome == "answered":
             reason = event.reason.removeprefix("not verified: ")
             screen.line(("Answered, not verified: ", "bold yellow"), reason)
@@ -259,9 +304,13 @@ class TerminalView:
             screen.line((f"{screen.mark('bad')} Stopped, not verified: ", "bold red"), event.reason)
             if event.piece and not event.interrupted:
                 screen.line(f"The piece that failed: {event.piece}.")
-            if event.last_check.strip() and not event.interrupted:
+            if event.last_check.strip() and not event.interrupted and event.score is None:
                 screen.line("The last check printed:")
                 screen.block(event.last_check, most=_FAILURE_LINES)
+        if event.holdout is not None:
+            screen.line(score_words(event))
+        for doubt in event.doubts:
+            self._warn(f"Doubt: {doubt}")
 
     def _footer(self, event: events.Finished) -> None:
         facts = [f"run {event.run}", counted(event.step, "step"), counted(self._tokens, "token")]

@@ -12,6 +12,7 @@ _READS = {
     **dict.fromkeys(("basename", "cd", "dirname", "false", "printf", "pwd", "sleep", "true"), ""),
     **dict.fromkeys(("cmp", "file", "md5sum", "nl", "realpath", "sha256sum", "stat", "tac"), ""),
     **dict.fromkeys(("date", "env", "id", "nproc", "printenv", "seq", "whoami"), ""),
+    **dict.fromkeys(("jobs", "wait"), "-l"),
     **dict.fromkeys(("head", "tail"), r"-[nc]?[0-9]*"),
     "cat": "-[AbEnsTv]+",
     "cut": "-[bcdf].*",

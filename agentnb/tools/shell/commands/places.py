@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentnb.secrets import is_secret, is_secret_name
 from agentnb.settings import Settings
+from agentnb.tools.access import Access
 from agentnb.tools.sandbox.view import SCRATCH_PREFIX, closed_paths
 from agentnb.tools.shell.commands.effects import inline_code
 from agentnb.tools.shell.commands.parse import Part, Unclear, Word
@@ -28,11 +29,12 @@ _MAKES_FILES = ("cp", "mv", "tee", "touch", "ln", "install")
 class Places:
     """A `cd` may or may not have happened, so a name is tried from every folder so far."""
 
-    def __init__(self, settings: Settings, since: float) -> None:
+    def __init__(self, settings: Settings, since: float, access: Access) -> None:
         self.workspace = settings.workspace.resolve()
         self.folders = [self.workspace]
         self._closed = [p for p in closed_paths(settings) if not self.workspace.is_relative_to(p)]
-        self._since = since
+        self._closed += access.hidden
+        self._since, self._access = since, access
 
     def follow(self, part: Part) -> None:
         if part.program in ("cd", "pushd"):
@@ -75,7 +77,7 @@ class Places:
         """A sandbox leaves only reading to worry about, and the system's files are no worry."""
         sandboxed &= part.program not in _CHANGES_METADATA
         for path in self.paths(_operands(part)):
-            if path.is_relative_to(self.workspace):
+            if path.is_relative_to(self.workspace) or (sandboxed and self._access.is_data(path)):
                 continue
             is_public = any(map(path.is_relative_to, (*_SYSTEM, sys.prefix, sys.base_prefix)))
             is_ours = any(name.startswith(SCRATCH_PREFIX) for name in path.parts)

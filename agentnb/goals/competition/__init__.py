@@ -1,0 +1,1 @@
+"""A competition as the goal: its tables, the split, the starter and the metric."""

@@ -1,0 +1,36 @@
+"""From `compete`'s arguments to a goal."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from agentnb import events as e
+from agentnb.errors import AgentError
+from agentnb.goals.competition.files import attached_competition
+
+PROMPT = "Get a better score in this competition."
+RISING, FALLING = ("auc", "accuracy", "f1"), ("logloss", "rmse", "rmsle", "mae")
+
+
+def competition_goal(
+    root: Path, folder: str | os.PathLike[str] | None, metric: str, *columns: str | None
+) -> e.Goal:
+    """All that is ambiguous about the tables is an error here, before a run begins."""
+    if not (find_spec("pandas") and find_spec("sklearn")):
+        raise AgentError("A competition needs `pip install pandas scikit-learn`.")
+    metric = str(metric).lower().replace("roc", "").strip("_- ").replace("_", "").replace(" ", "")
+    if metric not in (*RISING, *FALLING):
+        raise AgentError(f"Give the competition's --metric: {', '.join((*RISING, *FALLING))}.")
+    typed = Path(folder).expanduser() if folder else attached_competition(root)
+    path = (typed if typed.exists() else root / typed).resolve()
+    names = ("id_column", "target_column", "time_column", "group_column")
+    competition = e.Competition(
+        folder=path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path),
+        metric=metric,
+        **dict(zip(names, columns, strict=True)),
+    )
+    from agentnb.goals.competition.task import read_task
+
+    read_task(root, competition)
+    scorer = {"maximize": metric} if metric in RISING else {"minimize": metric}
+    return e.Goal(competition=competition).model_copy(update=scorer)

@@ -1,0 +1,143 @@
+"""Examples as the goal. The score is the cases passed."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from agentnb import events as e
+from agentnb.goals.command import remove_bytecode
+from agentnb.goals.examples.calling import answers
+from agentnb.goals.examples.cases import Cases, read_cases
+from agentnb.goals.examples.compare import call_difference, difference
+from agentnb.goals.examples.documents import statement_text
+from agentnb.goals.examples.programs import Program, module_for, program_for
+from agentnb.goals.examples.proposal import ProposedExamples
+from agentnb.goals.feedback import trim_failure
+from agentnb.goals.goal import Goal, Site, read_output
+from agentnb.text import clip, counted
+
+CASE_SECONDS = 5
+MAX_TIMEOUTS = 2  # After these, the other cases count as failed.
+MAX_SHOWN = 50
+SHOWN_CHARACTERS = 300
+MAX_STATEMENT = 8000
+OUTPUT_BLOCKS = 200_000  # Of 512 bytes or more. A program that prints for ever fills no disk.
+
+
+def open_examples(terms: e.Goal, site: Site) -> Goal:
+    cases = read_cases(site.root / str(terms.examples), site.request)
+    return (ExamplesGoal if cases.examples else ProposedExamples)(terms, site, cases)
+
+
+class ExamplesGoal(Goal):
+    def __init__(self, terms: e.Goal, site: Site, cases: Cases) -> None:
+        self._terms, self._site, self._cases = terms, site, cases
+        self._seconds = min(CASE_SECONDS, site.seconds)
+
+    def assignment(self) -> e.Assignment:
+        terms, cases, program = self._terms, self._cases, self._program()
+        text = (
+            statement_text(self._site.root / terms.statement)
+            if terms.statement
+            else cases.statement
+        )
+        if cases.are_calls:
+            task = f"Goal: {program.file} gives the results of the `>>>` examples."
+        else:
+            task = (
+                f"Goal: {program.file or 'the program'} reads standard input and prints exactly "
+                "the expected output, with no prompts or other words."
+            )
+        shown = tuple(map(_shortened, cases.examples[:MAX_SHOWN]))
+        text = text or "\n".join(f"Input:\n{one.input}Output:\n{one.output}" for one in shown[:3])
+        return e.Assignment(
+            task=f"{task} It is run for you after each change.",
+            material="" if program.file == terms.examples else clip(_tight(text), MAX_STATEMENT),
+            file=program.file,
+            command=program.command.replace("{out}", "build"),
+            examples=shown,
+            count=len(cases.examples),
+        )
+
+    def evaluate(self) -> e.Evaluation:
+        site, program = self._site, self._program()
+        if program.file and not (site.root / program.file).exists():
+            return e.Evaluation(passed=False, output=f"There is no {program.file} yet.", score=None)
+        remove_bytecode(site.root)
+        with site.folder() as out:
+            build, run = (
+                c.replace("{out}", shlex.quote(str(out))) for c in (program.build, program.run)
+            )
+            if build and (built := site.run(build)).exit_code:
+                output = f"The build fails:\n{built.output}"
+                return e.Evaluation(
+                    passed=False, exit_code=built.exit_code, output=output, score=None
+                )
+            faults = dict(self._call(program.file) if self._cases.are_calls else self._feed(run))
+        failing = {name: fault for name, fault in faults.items() if fault}
+        passed = len(faults) - len(failing)
+        summary = f"{passed} of {counted(len(faults), 'example')} passed"
+        return e.Evaluation(
+            passed=not failing,
+            output="\n\n".join([*filter(str.strip, failing.values()), summary]),
+            failure="\n\n".join([*list(filter(str.strip, failing.values()))[:2], summary]),
+            tally=e.Tally(passed=passed, failed=len(failing), failing=tuple(failing)),
+            score=passed,
+        )
+
+    def _program(self) -> Program:
+        """Anew each time: the model may have chosen another name, or another language."""
+        terms = self._terms
+        if not self._cases.are_calls:
+            return program_for(terms.run, self._site, terms.statement or terms.examples or "")
+        if terms.examples and terms.examples.endswith(".py"):
+            return Program(terms.examples, "")
+        calls = "\n".join(one.input for one in self._cases.examples)
+        return Program(module_for(calls, self._site), "")
+
+    def _feed(self, command: str) -> Iterator[tuple[str, str]]:
+        """Each case's name, and what is wrong with the program's answer."""
+        timeouts = 0
+        for case in self._cases.examples:
+            if timeouts == MAX_TIMEOUTS:
+                yield case.name, " "
+                continue
+            with self._site.folder() as folder:
+                (folder / "in").write_bytes(case.input.encode(errors="replace"))
+                given, got = (shlex.quote(str(folder / name)) for name in ("in", "out"))
+                line = f"ulimit -f {OUTPUT_BLOCKS}; ({command}\n) < {given} > {got}"
+                ran = self._site.run(line, self._seconds)
+                printed = read_output(folder / "out", 2 * len(case.output) + 10_000)
+            timeouts += ran.timed_out
+            if ran.timed_out:
+                fault = f"no answer within {self._seconds:g} s"
+            elif ran.exit_code:
+                fault = (
+                    f"exit code {ran.exit_code}\n{trim_failure(ran.output, str(self._site.root))}"
+                )
+            else:
+                fault = difference(printed, case.output)
+            shown = clip(case.input.rstrip(), SHOWN_CHARACTERS)
+            yield case.name, fault and f"{case.name}, with the input\n{shown}\n{fault}"
+
+    def _call(self, file: str) -> Iterator[tuple[str, str]]:
+        cases = self._cases.examples
+        results = answers(self._site, file, [case.input for case in cases], self._seconds)
+        for n, case in enumerate(cases):
+            if isinstance(results, str):
+                yield case.name, " " if n else results
+            elif (trace := results[n].trace) and not case.output.startswith("Traceback"):
+                yield case.name, f">>> {case.input}\n{trim_failure(trace, str(self._site.root))}"
+            elif case.output:
+                fault = call_difference(trace or results[n].printed, case.output)
+                yield case.name, fault and f">>> {case.input}\n{fault}"
+
+
+def _shortened(case: e.Example) -> e.Example:
+    given, wanted = (clip(text, SHOWN_CHARACTERS) for text in (case.input, case.output))
+    return e.Example(name=case.name, input=given, output=wanted)
+
+
+def _tight(text: str) -> str:
+    """A page's layout is mostly spaces."""
+    return re.sub(r"\n\s*\n", "\n\n", re.sub(r"(?<=\S) {4,}", "    ", text)).strip()

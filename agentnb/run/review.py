@@ -1,0 +1,58 @@
+"""The user reads the tests or examples that the model has proposed, before they become the goal."""
+
+from dataclasses import dataclass
+
+from agentnb import events as e
+from agentnb.errors import AgentError
+from agentnb.goals.goal import Proposal
+from agentnb.goals.verifier import Verifier
+from agentnb.run.state import REVIEW, RunState
+from agentnb.search.search import Search
+
+
+@dataclass(frozen=True)
+class Review:
+    state: RunState
+    verifier: Verifier
+    search: Search
+
+    def ask(self) -> e.Events:
+        """Once the proposal is fit to be read. Where nobody is asked, it counts as unread."""
+        proposal, history = self.verifier.proposal, self.state.history
+        if not proposal:
+            return
+        if not (history.evidence.check and history.evidence.check.passed):
+            if error := proposal.giving_up(self.state.budget.steps):
+                raise AgentError(error)
+        elif history.terms.mode == "auto":
+            yield from self._adopt(proposal.approved().model_copy(update={"proposed": "unread"}))
+        else:
+            yield self._question(proposal)
+
+    def answer(self) -> e.Events:
+        """What is approved is the files as they stand, with any edits of the user's."""
+        decision, proposal = self.state.decisions.get(REVIEW), self.verifier.proposal
+        if not (decision and proposal):
+            return
+        if decision.approved:
+            yield from self._adopt(proposal.approved().model_copy(update={"proposed": "approved"}))
+            return
+        if start := self.state.tree.start:
+            yield from self.search.start_over(start.commit, f"the {proposal.subject} were refused")
+        self.verifier.is_stale = True
+        yield e.UserMessage(text=f"I refused those {proposal.subject}. {decision.reason}".strip())
+
+    def _question(self, proposal: Proposal) -> e.ApprovalNeeded:
+        return e.ApprovalNeeded(
+            id=REVIEW,
+            name=f"the proposal of {proposal.subject}",
+            reason="They will decide when the work is done. Read them; you can edit them first.",
+            preview=self.verifier.site.ownership.own_diff(),
+            kind="",
+        )
+
+    def _adopt(self, goal: e.Goal) -> e.Events:
+        terms = self.state.history.terms
+        kept = e.Allowance.model_fields.keys() - {"goal", "at", "step"}
+        yield e.NewGoal(goal=goal, **{name: getattr(terms, name) for name in kept})
+        yield from self.verifier.adopt(goal)

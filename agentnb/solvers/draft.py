@@ -1,0 +1,112 @@
+"""One request for the file that the goal names: to write it, to mend it, or to improve it."""
+
+import math
+from collections.abc import Generator
+
+from agentnb import events as e
+from agentnb.code.languages import language_of
+from agentnb.context.budgets import Budgets
+from agentnb.context.prompt import ONE_CHANGE, earlier_turns
+from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
+from agentnb.solvers.asking import as_events, calls_in
+from agentnb.solvers.fences import edit_of
+from agentnb.solvers.sampling import SYSTEM, TEMPERATURES, answered, untried
+from agentnb.solvers.solver import Parent, Solver, SolverContext
+from agentnb.text import clip, estimate_tokens, fenced
+
+USUAL_TOKENS = 200
+MAX_TOKENS = 1500
+
+
+class Draft(Solver):
+    name = "draft"
+
+    def __init__(self, context: SolverContext) -> None:
+        self._context, self._history, self._asker = context, context.history, context.asker
+
+    def estimate(self, parent: Parent) -> float:
+        history, workspace = self._history, parent.codebase.workspace
+        file = assigned.file if (assigned := history.evidence.assignment) else ""
+        if not (file and self._context.may_edit) or workspace.is_frozen(file):
+            return math.inf
+        old = workspace.read_if_text(file) or ""
+        if estimate_tokens(old + history.task) > Budgets.of(self._asker.profile()).room / 2:
+            return math.inf
+        # What the user wrote is changed in places, and never written afresh.
+        is_ours = not old.strip() or file in history.evidence.created
+        return USUAL_TOKENS if is_ours or history.terms.goal.scorer else math.inf
+
+    def propose(self, parent: Parent) -> e.Events:
+        assert self._history.evidence.assignment
+        file, workspace = self._history.evidence.assignment.file, parent.codebase.workspace
+        old = workspace.read_if_text(file) or ""
+        is_change = bool(self._history.terms.goal.scorer and old.strip())
+        prompt = yield from self._prompt(parent, file, old, is_change)
+        opening = prompt.messages[-1].content * (prompt.messages[-1].role == "assistant")
+        try:
+            reply = yield from self._asker.ask(
+                self.name, prompt, lambda so_far: _has_block(opening + so_far)
+            )
+        except ToolCallParseError as error:
+            reply = Completion(error.text)
+        if calls := calls_in(reply, self._context.tools):
+            yield self._asker.report(prompt, reply)
+        else:
+            text = _joined(opening, reply)
+            calls = as_events(
+                untried(edit_of(file, text, workspace, whole=not is_change), parent), "fence"
+            )
+            yield self._asker.report(prompt, reply, text)
+        yield from calls
+
+    def _prompt(
+        self, parent: Parent, file: str, old: str, is_change: bool
+    ) -> Generator[e.Event, None, Prompt]:
+        history, profile, tries = self._history, self._asker.profile(), answered(parent, self.name)
+        budgets = Budgets.of(profile, overhead=estimate_tokens(history.task + old))
+        shown = parent.codebase.module(file) if old else None
+        briefing = yield from self._context.briefer.brief(
+            parent.codebase, None, budgets.briefing, shown
+        )
+        fence = language.names[0] if (language := language_of(file)) else "text"
+        parts, check = [*earlier_turns(history), briefing, history.task], history.evidence.check
+        # A model that sees its own wrong program tends to copy it, so every other try is fresh.
+        if old.strip() and (is_change or tries % 2 == 0):
+            parts.append(f"{file}:\n{fenced(old, fence)}")
+            if check and not check.measured:
+                parts.append(f"It fails: {check.objection}\n{fenced(check.failure)}")
+        if is_change:
+            parts += [history.tries.table(), self._change_wanted(file)]
+        else:
+            parts.append(f"Write all of {file}, in one code block.")
+        messages = [SYSTEM, e.Message(role="user", content="\n\n".join(filter(None, parts)))]
+        if profile.can_continue:
+            opening = "The change:" if is_change else f"```{fence}\n"
+            messages.append(e.Message(role="assistant", content=opening))
+        temperature = TEMPERATURES[min(tries + is_change, len(TEMPERATURES) - 1)]
+        tokens = min(MAX_TOKENS if profile.can_continue else budgets.reply, budgets.reply)
+        return Prompt(tuple(messages), (), temperature, tokens, think=False)
+
+    def _change_wanted(self, file: str) -> str:
+        """A change that crashed gets one chance to be mended."""
+        form = (
+            "Say what it is in one sentence. Then give one code block with only the functions "
+            f"of {file} that change, whole, and any new imports."
+        )
+        *_, before, last = [None, None, *self._history.tries.all]
+        if last and last.diff and last.check.score is None and before and before.check.measured:
+            crash = f"{fenced(clip(last.diff, 2000), 'diff')}\n{fenced(last.check.failure)}"
+            return f"This change was undone, as it failed:\n{crash}\nMake it again, mended. {form}"
+        return f"{ONE_CHANGE} {form}"
+
+
+def _has_block(text: str) -> bool:
+    return sum(line.startswith("```") for line in text.split("\n")) >= 2
+
+
+def _joined(opening: str, reply: Completion) -> str:
+    """A server may drop the reply that was begun for the model, which then answers in full."""
+    has_own = _has_block(reply.text) and not reply.text.partition("```")[2].startswith("\n")
+    text = reply.text if has_own and "```" in opening else opening + reply.text
+    is_open = "```" in text and not _has_block(text) and not reply.cut_off
+    return f"{text.rstrip()}\n```" if is_open else text

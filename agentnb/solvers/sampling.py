@@ -1,0 +1,43 @@
+"""What the solvers that ask for one piece of code at a time have in common."""
+
+import re
+from collections.abc import Iterator
+
+from agentnb import events as e
+from agentnb.code.languages import language_of
+from agentnb.context.history import solver_of
+from agentnb.solvers.solver import Parent
+from agentnb.text import margin_of, split_lines
+
+SYSTEM = e.Message(role="system", content="You are an expert programmer.")
+TEMPERATURES = (0.2, 0.7, 0.8)  # Rising each time that a sample is asked for again.
+
+
+def answered(parent: Parent, solver: str) -> int:
+    """How many samples that solver has had since the last gain."""
+    requests = (one for one in parent.tried if isinstance(one, e.Request) and one.sample)
+    steps = {one.step for one in requests if solver_of(one) == solver}
+    return sum(isinstance(one, e.Reply) and one.step in steps for one in parent.tried)
+
+
+def untried(calls: list[e.Call], parent: Parent) -> list[e.Call]:
+    """An edit that changes nothing, or that has been evaluated, needs no check."""
+    checked = {one.step for one in parent.tried if isinstance(one, e.Check)}
+    tried = {_meaning(c) for c in parent.tried if isinstance(c, e.ToolCall) and c.step in checked}
+    is_new = any((m := _meaning(call)) not in tried and m[1] != m[2] for call in calls)
+    return calls if is_new else []
+
+
+def _meaning(call: e.Call) -> tuple[str, str, str]:
+    """Its file, old code and new code: the same for edits that differ in comments and spaces."""
+    path = str(call.arguments.get("path", ""))
+    comment = re.escape(language.comment) if (language := language_of(path)) else "$"
+
+    def code(text: object) -> Iterator[str]:
+        for line in split_lines(str(text)):
+            parts = re.findall(rf"\"[^\"]*\"|'[^']*'|{comment}.*|\w+|\S", line)
+            if words := [part for part in parts if not re.match(comment, part)]:
+                yield margin_of(line) + " ".join(words)
+
+    new = call.arguments.get("new", call.arguments.get("content", call.arguments))
+    return path, "\n".join(code(call.arguments.get("old", ""))), "\n".join(code(new))

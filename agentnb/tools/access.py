@@ -1,0 +1,53 @@
+"""What a run may read beyond its workspace, and what it may not read at all."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentnb.errors import AgentError
+from agentnb.walk import IgnoreRules, globs, walk
+
+
+def kaggle_input() -> Path:
+    """Where Kaggle mounts what is attached. The variable is that of its own client."""
+    return Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))
+
+
+@dataclass(frozen=True)
+class Access:
+    data: tuple[Path, ...] = ()  # Readable, and never writable.
+    hidden: tuple[Path, ...] = ()  # Open only to the scorer.
+
+    @classmethod
+    def of(cls, root: Path, data: Sequence[str], hide: Sequence[str]) -> "Access":
+        folders = [(root / name).resolve() for name in data]
+        if (attached := kaggle_input()).is_dir() and not root.is_relative_to(attached):
+            folders.append(attached)
+        hidden: list[Path] = []
+        for pattern in hide:
+            if not (found := list(_matching(pattern, root, folders))):
+                raise AgentError(f"--hide {pattern} matches no file. Correct it, or leave it out.")
+            hidden += found
+        if hidden and (root / ".git").exists():  # It may hold a copy of them.
+            hidden.append(root / ".git")
+        return cls(tuple(dict.fromkeys(folders)), tuple(dict.fromkeys(hidden)))
+
+    def is_data(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.data))
+
+    def is_hidden(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.hidden))
+
+
+def _matching(pattern: str, root: Path, data: Sequence[Path]) -> Iterator[Path]:
+    """A path, or a glob as in `.gitignore`. A folder that matches stands for all that it holds."""
+    if (path := (root / pattern).resolve()).exists() and not root.is_relative_to(path):
+        yield path
+        return
+    spec = globs([pattern])
+    for top in (root, *data):
+        for folder in walk(top, IgnoreRules()):
+            for name in [name for name in folder.entries if spec.match_file(name.lower())]:
+                del folder.entries[name]
+                yield (top / name).resolve()
