@@ -58,6 +58,8 @@ def install(kit: Path) -> None:
     installed = _installed_sources()
     if installed == _sources(kit):
         return
+    if "ipykernel" in sys.modules and not importlib.util.find_spec("ipywidgets"):
+        print("The chat needs widgets, which are new here. If it does not show, reload this page.")
     print(f"Installing agentnb from {kit}", flush=True)
     if installed is not None:
         _pip("uninstall", "agentnb")  # Or pip would keep it, for having the same version.
@@ -71,8 +73,10 @@ def install(kit: Path) -> None:
         raise SetupError("This kit replaced one that is in use. Restart the session, then Run all.")
 
 
-def workspace(typed: str) -> Path:
-    """The folder that a form field names, made if it is new."""
+def workspace(typed: str) -> Path | str:
+    """The folder that a form field names, made if it is new. A git URL stays as it is."""
+    if re.match(r"""\s*["']?(\w+://|\S+@\S+:)""", typed):
+        return typed
     path = Path(typed.strip().strip("\"'") or "project").expanduser()
     try:
         path.mkdir(exist_ok=True)  # No parents: a folder under /content/drive blocks Drive's mount.

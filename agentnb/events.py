@@ -99,6 +99,7 @@ class Message(Record):
     thinking: str = ""
     calls: tuple[Call, ...] = ()
     answers: Call | None = None  # Of a tool message: the call whose result it is.
+    images: tuple[str, ...] = Field(default=(), exclude=True)  # The journal has them in the result.
 
 
 class ToolSpec(Record):
@@ -203,6 +204,7 @@ class Assignment(BaseEvent):
     material: str = ""  # Such as a statement, or a profile of the data.
     file: str = ""  # The one to write, if there is one.
     command: str = ""  # That runs it.
+    ideas: tuple[str, ...] = ()  # For a better score. Each try is pointed to one, in turn.
     examples: tuple[Example, ...] = ()  # The first, shortened for showing,
     count: int = 0  # of so many.
 
@@ -372,6 +374,7 @@ class Notice(BaseEvent):
     type: Literal["notice"] = "notice"
     text: str
     level: Literal["info", "warning"] = "info"
+    code: str = ""  # That goes with it: a cell, a diff, or what a command printed.
 
 
 class Undone(BaseEvent):
@@ -422,6 +425,7 @@ class Countdown(BaseEvent):
     type: Literal["countdown"] = "countdown"
     seconds: float
     reason: str
+    is_silence: bool = False  # Then `seconds` count up, since the server last sent anything.
 
 
 class Saved(BaseEvent):

@@ -13,6 +13,7 @@ from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from agentnb.settings import Settings
+from agentnb.text import decoded
 
 MASK = "[secret]"
 _MAX_FILE_BYTES = 100_000
@@ -80,9 +81,9 @@ class Secrets:
         return isinstance(other, Secrets) and self._values == other._values
 
     @classmethod
-    def gather(cls, settings: Settings) -> "Secrets":
+    def gather(cls, settings: Settings, more: Mapping[str, str] | None = None) -> "Secrets":
         values = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
-        values += _secret_values(os.environ, closed=False)
+        values += _secret_values({**os.environ, **(more or {})}, closed=False)
         for folder in {Path.cwd(), settings.workspace}:
             for path in folder.glob("*"):
                 values += _values_in(path) if is_secret_name(path.name) else ()
@@ -126,7 +127,7 @@ def _values_in(path: Path) -> list[str]:
     try:
         if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             return []
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = decoded(path.read_bytes())
     except OSError:
         return []  # The file stays closed; only its values go unmasked.
     if _DOTENV.match(path.name):

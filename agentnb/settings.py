@@ -4,6 +4,7 @@ Notebook secrets arrive through the environment: only the kernel can read them, 
 started from it need them too.
 """
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -18,12 +19,14 @@ from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, ValidationError,
 from agentnb.errors import AgentError
 from agentnb.events import Limits, Mode, Record
 from agentnb.files import write_whole
+from agentnb.text import decoded
 
 Provider = Literal["ollama", "groq", "openai"]
 SandboxName = Literal["auto", "none", "bubblewrap", "landlock", "docker", "podman"]
 
 LOCAL_OLLAMA = "http://127.0.0.1:11434"
 OLLAMA_REGISTRY = "https://registry.ollama.ai"
+GIT_URL = re.compile(r"(?:(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:)\S+")
 _UNPREFIXED = {
     "provider": "LLM_PROVIDER",
     "groq_api_key": "GROQ_API_KEY",
@@ -99,6 +102,15 @@ def split_ollama_link(link: str) -> tuple[str, str | None]:
     return re.sub(r"(?<!/)/(v1|api)$", "", url), key
 
 
+def split_origin(workspace: str | os.PathLike[str] | None) -> tuple[Path, str]:
+    """The folder, and the git URL if that is what was given. Its clone goes in this folder."""
+    typed = os.fspath(workspace or ".")
+    if not GIT_URL.fullmatch(url := typed.strip().strip("\"'")):
+        return Path(typed).expanduser().resolve(), ""
+    name = re.split("[/:]", url.rstrip("/"))[-1].removesuffix(".git").lstrip(".")
+    return Path(name or "project").resolve(), url
+
+
 def is_local(url: str) -> bool:
     return bool(re.fullmatch(r"127(\.\d+){3}|::1|(.+\.)?localhost", urlsplit(url).hostname or ""))
 
@@ -158,6 +170,7 @@ class Settings(Record):
     ollama_model: str | None = None
     key: SecretStr | None = None  # The gateway's.
     context: int | None = Field(default=None, ge=1024)
+    seed: int | None = Field(default=None, ge=0, le=10_000)  # For Ollama's sampling.
     silence_seconds: float = Field(default=600, gt=0, le=1e6)  # Then a server has stalled.
     groq_api_key: SecretStr | None = None
     groq_model: str | None = None
@@ -229,7 +242,7 @@ class Settings(Record):
         With `connected=False` the saved connection plays no part.
         """
         given = {name: value for name, value in given.items() if value is not None}
-        workspace = Path(given.get("workspace", ".")).expanduser().resolve()
+        workspace = split_origin(given.get("workspace"))[0]
         own = {**_from_variables(os.environ), **given, "workspace": workspace}
         values, warnings = cls._from_dotenvs(own)
         values |= own
@@ -302,9 +315,8 @@ def given_variables(workspace: Path) -> set[str]:
 
 def _read_dotenv(path: Path) -> Mapping[str, str | None]:
     try:
-        return dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError:
-        raise AgentError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        text = decoded(path.read_bytes()) if path.is_file() else ""
+        return dotenv_values(stream=io.StringIO(text), interpolate=False)
     except OSError as error:
         raise AgentError(f"Can't read {path}: {error.strerror}.") from None
 

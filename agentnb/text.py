@@ -9,7 +9,7 @@ ENCODINGS = ["utf-8", "cp1252"]  # Of a file with no byte order mark.
 
 def decoded(data: bytes) -> str:
     """A text file as Windows or an older tool may have saved it, with plain line ends."""
-    from bs4 import UnicodeDammit
+    from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
     return re.sub(r"\r\n?", "\n", text)

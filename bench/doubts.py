@@ -27,14 +27,13 @@ def attempt(task: Task, options: argparse.Namespace) -> dict[str, object]:
         if agent.diff(step=first.step) != agent.diff() and events[-1].step > first.step:
             agent.recover(first.commit, "solution.py")
             was_right = judge(task, project).solved_hidden
-    # Without doubts the run would have ended at that check, less the time spent on finding them.
-    looking = first.at - events[at - 1].at - first.seconds
+    # Without doubts, the run would have ended at that check.
     return {
         "task": task.name,
         "first": {
             "right": was_right,
             "doubts": first.doubts,
-            "t4": t4_seconds(events[: at + 1]) - looking,
+            "t4": t4_seconds(events[: at + 1]),
         },
         "last": {"right": is_right, "doubts": result.doubts, "t4": t4_seconds(events)},
         "code": code,

@@ -27,6 +27,11 @@ def repeated(values):
             found.append(value)
     return found
 """,
+    "test_pairs.py": """\
+from pairs import repeated
+def test_order():
+    assert repeated([3, 1, 1, 2, 3, 3]) == [3, 1]
+""",
     "bench.py": """\
 import random, time
 from pairs import repeated
@@ -36,7 +41,7 @@ repeated(values)
 print("seconds", time.perf_counter() - start)
 """,
 }
-SAME = 'python -c "from pairs import repeated; assert repeated([3, 1, 1, 2, 3, 3]) == [3, 1]"'
+SAME = "python -m pytest -q"
 
 
 def save_table(table: pd.DataFrame, folder: Path) -> Path:

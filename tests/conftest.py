@@ -36,6 +36,7 @@ def own_home(tmp_path_factory, monkeypatch):
 def isolate(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(OUTSIDE)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("_AGENTNB_NOTEBOOK", "{}")
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("AGENTNB_HOME", str(home))
     monkeypatch.setenv("AGENTNB_CACHE", str(CACHE))

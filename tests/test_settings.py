@@ -51,9 +51,8 @@ def test_a_key_that_was_left_empty_is_no_key(load, rest):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_a_dotenv_in_another_encoding_is_named(load, encoding):
-    with pytest.raises(AgentError, match=r"\.env is not UTF-8"):
-        load("# café\nOLLAMA_MODEL=a".encode(encoding))
+def test_a_dotenv_in_another_encoding_is_read(load, encoding):
+    assert load("# café\r\nAGENTNB_STORE=café".encode(encoding)).store == "café"
 
 
 def test_a_virtual_environment_called_dotenv_is_passed_over():

@@ -35,9 +35,10 @@ class Briefer:
         codebase: Codebase,
         failure: FailureContext | None,
         tokens: int,
+        room: int,
         without: Module | None = None,
     ) -> Generator[e.Event, None, str]:
-        """In about `tokens`. The module `without` is left out, for the caller to show."""
+        """In about `tokens` of the prompt's `room`. The caller shows the module `without`."""
         briefing = _Briefing(codebase, self._history.request, tokens, without)
         for injection in self._injections:
             try:
@@ -46,7 +47,7 @@ class Briefer:
                 briefing.warnings.append(f"The injection {injection.name} failed: {error!r}")
         if lines := self._memory.relevant(self._history.started.prompt, MEMORY_TOKENS):
             briefing.add("From memory:\n" + "\n".join(f"- {line}" for line in lines))
-        briefing.add_notes()
+        briefing.add_notes(max(tokens // 3, min(room // 2, room * 3 // 4 - tokens)))
         for age, turn in enumerate(reversed(self._history.started.earlier)):
             briefing.add_text(f'What you changed for "{turn.prompt[:60]}"', turn.diff, 4 << age)
         if failure:
@@ -90,10 +91,21 @@ class _Briefing:
         if text.strip() and (characters := self._characters(part)) > 100:
             self.add(f"{title}:\n{fenced(clip(text, characters))}")
 
-    def add_notes(self) -> None:
+    def add_notes(self, tokens: int) -> None:
+        """They are the user's rules, so they are sent whole if the window has room."""
         for path in [path for path in self._codebase.files if path.lower() == "agents.md"][:1]:
-            text = self._codebase.workspace.read_if_text(path) or ""
-            self.add_text(f"Project notes ({path})", text, 3)
+            try:
+                text = self._codebase.workspace.read_prose(path)
+            except (ToolError, OSError) as error:
+                self.warnings.append(f"{path} is not sent to the model: {error}")
+                return
+            if len(text) > (most := int(tokens * CHARACTERS_A_TOKEN)):
+                lines, text = text.count("\n"), text[:most].rpartition("\n")[0]
+                self.warnings.append(
+                    f"The model has room for only the first {text.count(chr(10)) + 1:,} of the "
+                    f"{lines:,} lines of {path}. Shorten it, or put what matters first."
+                )
+            self._sections += [f"Project notes ({path}):\n{fenced(text)}"] * bool(text.strip())
 
     def add_failure(self, failure: FailureContext) -> None:
         """The likeliest function, the failing tests, then other functions while they may matter."""

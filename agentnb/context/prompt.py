@@ -19,6 +19,7 @@ _SYSTEM = (
     "When finished, answer in a sentence or two, with no call."
 )
 
+IMAGE_TOKENS, MAX_IMAGES = 600, 2
 ONE_CHANGE = "The files are those of the last try that was kept. Make one new change."
 
 
@@ -48,7 +49,7 @@ def conversation(
         messages += writer.step(step, masked=False)
     if messages[-1].role == "assistant":  # It was cut short by a stop or a crash.
         messages.append(Message(role="user", content="Go on."))
-    return _merged(messages)
+    return _with_newest_images(_merged(messages))
 
 
 def size(messages: Sequence[Message], tools: Sequence[e.ToolSpec] = ()) -> int:
@@ -56,7 +57,8 @@ def size(messages: Sequence[Message], tools: Sequence[e.ToolSpec] = ()) -> int:
     texts = [message.content + message.thinking for message in messages]
     texts += [json.dumps(call.arguments) for message in messages for call in message.calls]
     texts += [f"{tool.name}{tool.description}{json.dumps(tool.parameters)}" for tool in tools]
-    return sum(estimate_tokens(text) + 10 for text in texts)
+    pictures = IMAGE_TOKENS * sum(len(message.images) for message in messages)
+    return pictures + sum(estimate_tokens(text) + 10 for text in texts)
 
 
 def earlier_turns(history: History) -> list[str]:
@@ -95,7 +97,20 @@ class _Writer:
         self._limit = limit
         self._shown: str | None = None  # The failure that was last written out.
 
-    def step(self, step: Step, *, masked: bool) -> Iterator[Message]:
+    def step(self, step: Step, *, masked: bool) -> list[Message]:
+        """A user's message would end the turn, and with it the thinking that such a model keeps."""
+        messages = list(self._messages(step, masked))
+        has_spoken = any(isinstance(event, e.UserMessage) for event in step.events)
+        results = [at for at, message in enumerate(messages) if message.role == "tool"]
+        if not (self._profile.resend_thinking and results) or has_spoken:
+            return messages
+        content = "\n\n".join(message.content for message in messages[results[-1] :])
+        return [
+            *messages[: results[-1]],
+            messages[results[-1]].model_copy(update={"content": content}),
+        ]
+
+    def _messages(self, step: Step, masked: bool) -> Iterator[Message]:
         calls = {event.id: event for event in step.events if isinstance(event, e.ToolCall)}
         results = {event.id: event for event in step.events if isinstance(event, e.ToolResult)}
         for event in step.events:
@@ -127,7 +142,8 @@ class _Writer:
         text = "" if any(call.origin == "text" for call in calls) else reply.text
         text = clip(text, 400) if reply.cut_off else self._clipped(text)
         resend = self._profile.resend_thinking and not masked and self._limit is None
-        content = text or ("" if sent else "(nothing)")
+        # A reply that was all thinking is its last thoughts. An empty one would be imitated.
+        content = text or ("" if sent else reply.thinking.strip()[-400:] or "(nothing)")
         return Message(
             role="assistant", content=content, calls=sent, thinking=reply.thinking * resend
         )
@@ -149,10 +165,25 @@ class _Writer:
             text = self._clipped(text)
         if call.origin == "fence":
             return Message(role="user", content=f"Result of your code block:\n{fenced(text)}")
-        return Message(role="tool", content=text or "(no output)", answers=self._call(call))
+        images = (
+            result.images
+            if result and self._profile.can_see and not (masked or self._limit)
+            else ()
+        )
+        return Message(
+            role="tool", content=text or "(no output)", answers=self._call(call), images=images
+        )
 
     def _clipped(self, text: str) -> str:
         return text if self._limit is None else clip(text, self._limit)
+
+
+def _with_newest_images(messages: list[Message]) -> list[Message]:
+    room = MAX_IMAGES
+    for at in reversed([at for at, message in enumerate(messages) if message.images]):
+        images = messages[at].images[-room:] if room else ()
+        messages[at], room = messages[at].model_copy(update={"images": images}), room - len(images)
+    return messages
 
 
 def _merged(messages: list[Message]) -> list[Message]:

@@ -76,7 +76,7 @@ class CommandGoal(Goal):
             "IPYTHONDIR": str(site.shell.scratch / "ipython"),
         }
         if probe:
-            paths = [str(probe), *filter(None, [os.environ.get("PYTHONPATH")])]
+            paths = [str(probe), *filter(None, [site.shell.python_path])]
             env["PYTHONPATH"] = os.pathsep.join(paths)
             command = command.replace("PYTHONPATH=", f"PYTHONPATH={shlex.quote(str(probe))}:")
         ran = site.run(command, seconds, **env)

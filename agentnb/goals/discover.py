@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agentnb.goals.inline import is_python_test
 from agentnb.goals.judges import project_files
+from agentnb.tools.environment import project_environment
 
 
 def find_test_command(root: Path) -> str | None:
@@ -22,7 +23,7 @@ def find_test_command(root: Path) -> str | None:
         if (root / marker).is_file() and shutil.which(command.split()[0]):
             return command
     if any(map(is_python_test, project_files(root))):
-        return python_runner()
+        return python_runner(root)
     with suppress(OSError):
         if re.search(rb"(?m)^test *:", (root / "Makefile").read_bytes()) and shutil.which("make"):
             return "make test"
@@ -33,8 +34,11 @@ def python_program() -> str:
     return "python" if shutil.which("python") else "python3"
 
 
-def python_runner() -> str:
+def python_runner(root: Path) -> str:
     python = python_program()
+    if programs := project_environment(root):
+        has_pytest = find_spec("pytest") or any(programs.glob("pytest*"))
+        return "python -m pytest -q" if has_pytest else "python -m unittest"
     if find_spec("pytest") or shutil.which("pytest"):
         return f"{python} -m pytest -q" if _has_pytest(python) else "pytest -q"
     return f"{python} -m unittest"

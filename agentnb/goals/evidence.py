@@ -20,7 +20,7 @@ class Evidence:
         self.floor_failures = 0  # In a row.
         self.frozen: e.Frozen | None = None
         self.frozen_commit, self.frozen_goal = "", e.Goal()
-        self._goal = e.Goal()
+        self._goal, self._place = e.Goal(), ""
         self._check_at: dict[str, e.Check] = {}
 
     def add(self, event: e.Stored) -> None:
@@ -61,7 +61,8 @@ class Evidence:
         return bool(was and was is self.check and was.measured and not was.passed)
 
     def _follow_terms(self, terms: e.Allowance) -> None:
-        if terms.goal != self._goal and terms.goal.scorer:
+        has_moved, self._place = terms.workspace != self._place, terms.workspace
+        if terms.goal.scorer and (terms.goal != self._goal or has_moved):
             self._check_at.clear()
         if terms.goal.name != self._goal.name:
             self.check, self.assignment, self.passes = None, None, []

@@ -21,6 +21,7 @@ from agentnb.goals.examples.cases import example_files
 from agentnb.goals.inline import SETTINGS, InlineTests, is_python_test, pieces_of_tests
 from agentnb.goals.scorers import scorer_files
 from agentnb.secrets import is_secret
+from agentnb.tools.environment import project_environment
 from agentnb.walk import globs
 
 # Beyond these a file is watched by its size and date, and can't be put back.
@@ -57,7 +58,9 @@ class FrozenFiles:
         named = judges.named_files(root, commands)
         self._inline = InlineTests(commands, named, settings.decode(errors="replace"))
         self._tests = globs((*judges.TESTS, *judges.STEERING))
-        self._steering = globs(judges.STEERING if self._judged else ())
+        # The project's own Python runs its tests.
+        runner = [f"/{own.parent.name}/"] if (own := project_environment(root)) else []
+        self._steering = globs((*judges.STEERING, *runner) if self._judged else ())
         data = (f"/{glob.escape(name)}/" for name in goal.data if not Path(name).is_absolute())
         chosen = (*goal.freeze, *goal.hide, *data)
         self._chosen, self._released = globs(chosen), globs(goal.unfreeze)

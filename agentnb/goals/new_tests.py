@@ -106,7 +106,8 @@ class NewTests(Proposal):
     def _command(self, paths: list[str]) -> str:
         """That runs these files, or else all tests."""
         if self._suffix == ".py":
-            return f"{python_runner()} {shlex.join(filter(is_python_test, paths))}".strip()
+            files = shlex.join(filter(is_python_test, paths))
+            return f"{python_runner(self._site.root)} {files}".strip()
         is_node = _PLACES.get(self._suffix, ("", ""))[1] == "node:test"
         return self._terms.check or find_test_command(self._site.root) or "node --test" * is_node
 

@@ -29,6 +29,7 @@ class Verifier:
         self.terms, self.site, self.frozen = terms, site, frozen
         self._evidence, self._ownership = site.evidence, site.ownership
         self._goal: Goal | None = None
+        self._said: set[str] = set()
         self.is_stale = True  # Something may have changed since the last verification.
 
     @property
@@ -216,6 +217,10 @@ class Verifier:
         score = None if problem else reading.score(site)
         problem = problem or reading.missing_words(terms) or ran.objection
         passed = not problem and (ran.passed or reading.is_no_worse)
+        failure = "" if passed else ran.failure or trim_failure(ran.output, str(site.root))
+        if cause := "" if passed else site.shell.blame(ran.output):
+            failure += f"\n[This may not be the code's fault.{cause}]"
+            yield from self._once(f"`{command}` may fail because of the sandbox.{cause}")
         measured = 0 if score is None else ran.measured
         return e.Check(
             role=role,
@@ -223,7 +228,7 @@ class Verifier:
             passed=passed,
             exit_code=ran.exit_code or int(not (ran.passed or measured)),
             output=clip(ran.output, MAX_OUTPUT),
-            failure="" if passed else ran.failure or trim_failure(ran.output, str(site.root)),
+            failure=failure,
             objection=problem,
             tally=ran.tally,
             score=score,
@@ -233,6 +238,11 @@ class Verifier:
             commit=commit,
             seconds=time.monotonic() - started,
         )
+
+    def _once(self, warning: str) -> e.Events:
+        if warning not in self._said:
+            self._said.add(warning)
+            yield e.Notice(text=warning, level="warning")
 
     def _flakiness(self, goal: Goal, ran: e.Evaluation, role: e.Role) -> str:
         """A pass on the very files that failed has to repeat itself."""

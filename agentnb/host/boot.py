@@ -9,6 +9,7 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from agentnb.errors import AgentError
+from agentnb.host import sandbox
 from agentnb.host.catalog import GIB, Choice, choose
 from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.install import Install, Unreachable, find_ollama
@@ -68,6 +69,10 @@ def boot(
             progress.say(warning)
         gpus = find_gpus()
         progress.say(_describe(platform, gpus))
+        if platform.hosted:
+            if sandbox.can_install_bubblewrap(settings):
+                progress.run("Getting a sandbox", lambda _: sandbox.install_bubblewrap())
+            progress.say(sandbox.try_sandbox(settings))
         if not (gpus or model or "ollama" in settings.provider):
             progress.say(f"Using {settings.provider[0].title()}, which needs no GPU.")
             if save and _booted_before():  # Or `Agent()` would still prefer that model.

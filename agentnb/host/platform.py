@@ -92,7 +92,7 @@ def export_secrets(platform: Platform) -> list[str]:
     warnings = []
     for name in [name for name in SECRET_NAMES if not os.environ.get(name)]:
         try:
-            os.environ[name] = _secret_reader(platform)(name).strip()
+            os.environ[name] = _read_secret(platform, name).strip()
         except Exception as error:  # The two stores' errors share no narrower base.
             kind = type(error).__name__
             if kind == "NotebookAccessError":
@@ -100,8 +100,22 @@ def export_secrets(platform: Platform) -> list[str]:
             elif isinstance(error.__cause__, HTTPError):
                 continue  # Kaggle's client calls any HTTP status a ConnectionError.
             elif kind not in ("SecretNotFoundError", "BackendError"):
-                break  # The store is out of reach, and each further try would wait as long.
+                warnings.append(
+                    f"{platform.name}'s secrets did not answer, so {name} and those after it are "
+                    "not used. If you have added any, run this cell again with its tab in view."
+                )
+                break  # Each further try would wait as long.
     return warnings
+
+
+def _read_secret(platform: Platform, name: str) -> str:
+    """Colab asks the browser, which may be slow once: it can be showing a question."""
+    try:
+        return _secret_reader(platform)(name)
+    except Exception as error:
+        if type(error).__name__ != "TimeoutException":
+            raise
+    return _secret_reader(platform)(name)
 
 
 def _secret_reader(platform: Platform) -> Callable[[str], str]:

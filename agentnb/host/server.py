@@ -58,6 +58,8 @@ class Server:
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_MAX_LOADED_MODELS": "1",
             "OLLAMA_NO_CLOUD": "1",
+            # In MiB, for old prompts. By default they take up to 8 GiB of Colab's 12.7 GB.
+            "LLAMA_ARG_CACHE_RAM": os.environ.get("LLAMA_ARG_CACHE_RAM", "1024"),
             "LD_LIBRARY_PATH": _library_path(),
         }
         if self.daemon.running and not self.version():

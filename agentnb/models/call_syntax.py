@@ -4,6 +4,7 @@ Whatever opens is consumed to its end, so markup inside an argument, a thought o
 is never taken for a call. What opens and never closes ends the search.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,12 +20,13 @@ _TAG = (
 )
 _OPENING = re.compile(
     rf"""
-      (?P<thought><think(?:ing)?>|\[THINK\]|<\|channel\|>analysis<\|message\|>)
+      (?P<thought><think(?:ing)?>|\[THINK\]|<\|channel\|>analysis<\|message\|>|<\|channel>thought)
     | (?P<thought_ends></think(?:ing)?>)
-    | (?P<invented><tool_re(?:sponse|sult)\b)
+    | (?P<invented><\|?tool_re(?:sponse|sult)\b)
     | (?P<fence>(?:^[ \t]{{0,16}}|(?=```\w{{0,16}}\ ?(?:[\r\n{{]|\Z)))
         (?P<ticks>`{{3,}}|~{{3,}})(?P<language>[\w+\#-]*))
     | (?P<quoted>^>.*|`[^`\n]+`(?!`))
+    | (?P<gemma><\|tool_call>\s*call:(?P<gemma_name>{_NAME})(?=\{{))
     | (?P<tag>{_TAG})
     | (?P<element><(?:function=|(?:function|invoke)\ name=)"?(?P<element_name>{_NAME})"?>)
     | (?P<harmony>to=(?P<harmony_name>{_NAME})[^{{\n]{{0,80}}?<\|message\|>\s{{0,8}}(?=\{{))
@@ -34,10 +36,11 @@ _OPENING = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_THOUGHT_END = re.compile(r"</think(?:ing)?>|\[/THINK\]|<\|end\|>")
+_THOUGHT_END = re.compile(r"</think(?:ing)?>|\[/THINK\]|<\|end\|>|<channel\|>")
 _PARAMETER = re.compile(rf'\s*<parameter(?:=| name=)"?({_NAME})"?>(?:\r?\n)?')
 _ELEMENT_END = re.compile(r"\s*</(?:function|invoke)>")
 _PARAMETER_END = re.compile(r"(?:\r?\n)?</parameter>(?=\s*(?:<parameter|</function>|</invoke>))")
+_GEMMA_QUOTE, _GEMMA_END = '<|"|>', "<tool_call|>"
 _SPACE = re.compile(r"\s*")
 _FENCED_CALL = re.compile(rf"\s*(?:[{{\[<]|{_NAME}[({{])")
 _CALL_LANGUAGES = {"", "json", "jsonc", "json5", "xml", "tool", "tool_call", "tool_code"}
@@ -131,6 +134,17 @@ class Scan:
         if closed and not any(f"<parameter={key}>" in whole for key in absent):
             self._add(name, arguments)
         return closed.end() if closed else position
+
+    def _gemma(self, opening: re.Match[str]) -> int | None:
+        """Its keys are bare, and its strings stand between marks and escape nothing."""
+        if (end := self._text.find(_GEMMA_END, opening.end())) < 0:
+            return None
+        parts = self._text[opening.end() : end].split(_GEMMA_QUOTE)
+        parts[::2] = (re.sub(r"(?<=[{,])\s*(\w+)\s*:", r'"\1":', part) for part in parts[::2])
+        parts[1::2] = map(json.dumps, parts[1::2])
+        self._tagged = True
+        self._add(opening["gemma_name"], read_value("".join(parts)))
+        return end + len(_GEMMA_END)
 
     def _harmony(self, opening: re.Match[str]) -> int | None:
         self._tagged = True

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from agentnb.cancel import CancelToken
-from agentnb.events import Delta, Message, Usage
+from agentnb.events import Countdown, Delta, Message, Usage
 from agentnb.models.draft import Draft, RawCall
 from agentnb.models.history import as_text, declared
 from agentnb.models.protocol import Completion, Profile, Prompt
@@ -78,6 +78,8 @@ def request_body(model: str, prompt: Prompt, profile: Profile) -> dict[str, Any]
         "stream": True,
         "temperature": prompt.temperature,
     }
+    if sampling := profile.sampling_for(think=prompt.think):
+        body["top_p"] = sampling.top_p
     if prompt.tools and native:
         body["tools"] = declared(prompt.tools)
     if prompt.stop:
@@ -107,11 +109,14 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
 
 def read_reply(
     server: Server, body: dict[str, Any], draft: Draft, cancel: CancelToken
-) -> Generator[Delta, None, Completion]:
+) -> Generator[Delta | Countdown, None, Completion]:
     finished = False  # The counts may follow the chunk that says so.
     by_index: dict[int | None, RawCall] = {}
-    with server.stream(CHAT, body, cancel) as lines:
+    with server.stream_with_waits(CHAT, body, cancel) as lines:
         for chunk in _chunks(lines):
+            if isinstance(chunk, Countdown):
+                yield chunk
+                continue
             if counts := chunk.usage or chunk.x_groq.usage:
                 draft.usage = Usage(
                     tokens_in=counts.prompt_tokens,
@@ -135,12 +140,15 @@ def read_reply(
     return draft.completion()
 
 
-def _chunks(lines: Iterator[str]) -> Iterator[_Chunk]:
+def _chunks(lines: Iterator[str | Countdown]) -> Iterator[_Chunk | Countdown]:
     for line in lines:
+        if isinstance(line, Countdown):
+            yield line
+            continue
         if line.startswith((":", "event:", "id:", "retry:")):
             continue
-        streamed = line.startswith("data:")
-        text = line.removeprefix("data:").strip() if streamed else "".join([line, *lines])
+        streamed, rest = line.startswith("data:"), (one for one in lines if isinstance(one, str))
+        text = line.removeprefix("data:").strip() if streamed else "".join([line, *rest])
         if text == "[DONE]":
             return
         chunk = parse(_Chunk, text or "{}")

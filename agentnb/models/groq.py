@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 import httpx
 
 from agentnb.cancel import CancelToken
+from agentnb.events import Notice
 from agentnb.models.completions import CHAT, Listing, read_reply, request_body
 from agentnb.models.draft import Draft
 from agentnb.models.profiles import fitted, profile_for
@@ -19,6 +21,7 @@ from agentnb.models.protocol import (
     Prompt,
     RateLimited,
     Stream,
+    Switched,
     TooLarge,
     ToolCallParseError,
 )
@@ -109,6 +112,7 @@ class Groq:
         self._budget = min(settings.groq_tokens_per_minute, LONGEST_CONTEXT)
         self._longest_reply = LONGEST_CONTEXT
         self._used_ids: set[str] = set()
+        self._spent_until: dict[str, float] = {}
 
     def models(self) -> list[str]:
         return self._server.models()
@@ -127,10 +131,31 @@ class Groq:
                         return (yield from read_reply(self._server, body, draft, cancel))
                     except Refused as refused:
                         self._learn_from(refused, body["max_completion_tokens"])
+        except RateLimited as limit:
+            yield self._move_on(limit)
+            raise Switched(f"{self._name} takes over.") from None
         except ToolCallParseError as error:
             if not (calls := rescue(error.text, prompt.tools)):
                 raise
             return replace(draft.completion(), calls=calls)
+
+    def _move_on(self, limit: RateLimited) -> Notice:
+        """Each model has a daily limit of its own. Raises if no other has any left."""
+        if "daily" not in str(limit):
+            raise limit
+        was, now = self._name, time.monotonic()
+        self._spent_until[was] = now + limit.seconds
+        if not (
+            fresh := [
+                name for name in PREFERRED if self._spent_until.get(name, 0) <= now and name != was
+            ]
+        ):
+            self._name = min(self._spent_until, key=self._spent_until.__getitem__)
+            limit.seconds = max(self._spent_until[self._name] - now, 0)
+            raise limit
+        self._name, self._longest_reply = fresh[0], LONGEST_CONTEXT
+        text = f"Groq's daily limit for {was} is reached. Going on with {self._name}."
+        return Notice(text=text, level="warning")
 
     def _body(self, prompt: Prompt) -> dict[str, Any]:
         profile = self.profile()

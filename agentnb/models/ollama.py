@@ -1,12 +1,14 @@
 """Ollama's chat, over httpx: the `ollama` client can't forbid truncation, and drops call ids."""
 
+import re
 from collections.abc import Generator
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from agentnb.cancel import CancelToken
-from agentnb.events import Delta, Message, Notice, Usage
+from agentnb.events import Countdown, Delta, Message, Notice, Usage
 from agentnb.models.draft import Draft, RawCall
 from agentnb.models.history import as_text, declared
 from agentnb.models.ollama_server import OllamaServer, Shown
@@ -21,6 +23,8 @@ from agentnb.text import estimate_tokens
 ROOM_TO_WORK = 8192  # A model already loaded with this much context is not loaded again.
 # Ollama's renderers for these families end a reply that was begun for the model, and open another.
 _CANNOT_CONTINUE = ("gemma4",)
+_NO_PENALTIES = {"presence_penalty": 0.0, "repeat_penalty": 1.0, "min_p": 0.0}  # Code repeats.
+_STUCK = re.compile(r"(.{1,24}?)\1{19,}\s*\Z", re.DOTALL)
 
 
 class _Function(Shape):
@@ -71,6 +75,7 @@ class Ollama:
         self._refused: set[str] = set()  # Capabilities that the server turned out to lack.
         self._used_ids: set[str] = set()
         self._speedometer = Speedometer()
+        self._requests = count()
 
     def models(self) -> list[str]:
         return [held.name for held in self._server.held()]
@@ -82,6 +87,7 @@ class Ollama:
             profile,
             dialect="native" if self._can("tools") else "text",
             can_continue=not family.startswith(_CANNOT_CONTINUE),
+            can_see=self._can("vision"),
             speed=self._speedometer.speed(self._expected_speed),
         )
 
@@ -139,7 +145,7 @@ class Ollama:
 
     def _reply(
         self, prompt: Prompt, draft: Draft, cancel: CancelToken
-    ) -> Generator[Delta, None, None]:
+    ) -> Generator[Delta | Countdown, None, None]:
         """A model that thinks past its budget is stopped, handed its notes, and asked to act."""
         continues = prompt.messages[-1].role == "assistant"
         budget, think = self.profile().thinking_tokens, prompt.think and not continues
@@ -161,9 +167,12 @@ class Ollama:
 
     def _read(
         self, body: dict[str, Any], draft: Draft, cancel: CancelToken, thinking_budget: int
-    ) -> Generator[Delta, None, None]:
-        with self._server.stream("/api/chat", body, cancel) as lines:
+    ) -> Generator[Delta | Countdown, None, None]:
+        with self._server.stream_with_waits("/api/chat", body, cancel) as lines:
             for text in lines:
+                if isinstance(text, Countdown):
+                    yield text
+                    continue
                 line = parse(_Line, text)
                 if line.error is not None:
                     raise Refused(200, text)
@@ -178,7 +187,10 @@ class Ollama:
                     still_thinking and estimate_tokens(draft.thinking) > thinking_budget
                 ):
                     return
-        raise Unfinished
+        # After some 30 equal tokens in a row the server ends the stream, and is perfectly well.
+        if not _STUCK.search((draft.text or draft.thinking)[-600:]):
+            raise Unfinished
+        draft.cut_off = True
 
     def _body(self, prompt: Prompt, *, think: bool) -> dict[str, Any]:
         profile = self.profile()
@@ -188,6 +200,10 @@ class Ollama:
             "num_predict": prompt.reply_tokens,
             "temperature": prompt.temperature,
         }
+        if sampling := profile.sampling_for(think=think and self._can("thinking")):
+            options |= {"top_p": sampling.top_p, "top_k": sampling.top_k, **_NO_PENALTIES}
+        if self._settings.seed is not None:  # The same seed would give the same sample again.
+            options["seed"] = self._settings.seed * 100_000 + next(self._requests)
         if prompt.messages[-1].role == "assistant":
             # It goes on with code, which has to repeat its names and its indentation.
             options["repeat_penalty"] = 1.0
@@ -216,6 +232,8 @@ def _on_the_wire(message: Message, profile: Profile) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.thinking and profile.resend_thinking:
         sent["thinking"] = message.thinking
+    if message.images and profile.can_see:
+        sent["images"] = list(message.images)
     if message.calls:
         sent["tool_calls"] = [
             {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from agentnb.models.protocol import Profile
+from agentnb.models.protocol import Profile, Sampling
 
 COLDEST_THINKING = 0.6  # Models that think fall into loops when run colder.
 REPLY_SHARE = 4  # A reply may take a quarter of the context; its thinking, half of that.
@@ -11,12 +11,14 @@ REPLY_SHARE = 4  # A reply may take a quarter of the context; its thinking, half
 # The first row whose name occurs in the model's name or family applies. `context_tokens` is what
 # to ask Ollama for when nothing else decides.
 _ROOMY = Profile("", context_tokens=16384, reply_tokens=4096, thinking_tokens=2048)
+_QWEN = replace(_ROOMY, name="qwen3", temperature=0.6, resend_thinking=True)
+_WARM = replace(_ROOMY, temperature=1.0, resend_thinking=True)
 FAMILIES = (
-    replace(_ROOMY, name="gpt-oss", temperature=1.0, resend_thinking=True, effort="low"),
+    replace(_WARM, name="gpt-oss", effort="low", sampling=Sampling(1.0, 1.0, 0)),
     replace(_ROOMY, name="deepseek-r1", temperature=0.6),
-    replace(_ROOMY, name="qwen3", temperature=0.6),
+    replace(_QWEN, sampling=Sampling(0.6, 0.95, 20), quick_sampling=Sampling(0.7, 0.8, 20)),
     replace(_ROOMY, name="qwen"),
-    replace(_ROOMY, name="gemma", temperature=0.7),
+    replace(_WARM, name="gemma", sampling=Sampling(1.0, 0.95, 64)),
     Profile("smollm", reply_tokens=1024, thinking_tokens=512),
     Profile("llama"),
     Profile(""),

@@ -12,6 +12,15 @@ from agentnb.models.speed import T4, Speed
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """As a model's card gives it for code. What is not sent would come from the registry."""
+
+    temperature: float
+    top_p: float
+    top_k: int
+
+
+@dataclass(frozen=True)
 class Profile:
     """All that differs between models, as data."""
 
@@ -26,6 +35,12 @@ class Profile:
     can_continue: bool = False  # It goes on from a reply that was started for it.
     parameters: float = 0  # If known. After a stall, an engine with more takes over.
     speed: Speed = T4
+    sampling: Sampling | None = None  # With thinking,
+    quick_sampling: Sampling | None = None  # and without, if that differs.
+    can_see: bool = False
+
+    def sampling_for(self, *, think: bool) -> Sampling | None:
+        return self.sampling if think else self.quick_sampling or self.sampling
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import re
 import ssl
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ import httpx
 from pydantic import SecretStr, ValidationError, model_validator
 
 from agentnb.cancel import Cancelled, CancelToken
-from agentnb.events import Record
+from agentnb.events import Countdown, Record
 from agentnb.models.calls import MAX_NESTING
 from agentnb.models.protocol import ModelError, Outage, RateLimited, ToolCallParseError
 from agentnb.models.transport import Garbled, Lines, Refused, Unfinished, request_lines
@@ -22,6 +23,8 @@ from agentnb.text import one_line
 CONNECT_SECONDS = 10
 LOOKUP_SECONDS = 15
 DEFAULT_WAIT_SECONDS = 10
+USUAL_SILENCE, LONG_SILENCE = 10, 60  # Seconds.
+_MAY_HANG = "If this goes on, stop the run, start the model again, and resume."
 BAD_PROXY = (ImportError, ValueError, OSError, httpx.InvalidURL)  # From reading the environment.
 
 _PASSING = (408, 498, 502, 503, 504)  # 498 is Groq's "no capacity".
@@ -118,6 +121,26 @@ class Server:
     def stream(self, path: str, body: dict[str, Any], cancel: CancelToken) -> "closing[Lines]":
         """The lines of the answer. Read them inside `explained`."""
         return closing(self._lines(path, body, cancel))
+
+    def stream_with_waits(
+        self, path: str, body: dict[str, Any], cancel: CancelToken
+    ) -> "closing[Generator[str | Countdown, None, None]]":
+        """As `stream`, and a long silence is told as it goes on."""
+        return closing(self._with_waits(self._lines(path, body, cancel)))
+
+    def _with_waits(self, lines: Lines) -> Generator[str | Countdown, None, None]:
+        heard = time.monotonic()
+        with closing(lines):
+            for line in lines:
+                if line:
+                    yield line
+                    heard = time.monotonic()
+                elif (silent := time.monotonic() - heard) >= USUAL_SILENCE:
+                    advice = (
+                        _MAY_HANG if silent >= LONG_SILENCE else "It may be loading or reading."
+                    )
+                    reason = f"{self.name} is silent. {advice}"
+                    yield Countdown(seconds=silent, reason=reason, is_silence=True)
 
     def look_up(self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None) -> Shaped:
         """A question that needs no model, and so has a quick answer or none."""

@@ -40,7 +40,10 @@ class Unfinished(Exception):
 
 
 def request_lines(new_client: Callable[[], httpx.Client], send: Send, cancel: CancelToken) -> Lines:
-    """The answer's lines, but for blank ones. Closing the generator closes the connection."""
+    """The answer's lines. An empty one stands for a second without any.
+
+    Closing the generator closes the connection.
+    """
     cancel.check()
     arrived: SimpleQueue[str | Exception | None] = SimpleQueue()
     cord = _Cord()
@@ -58,12 +61,16 @@ def request_lines(new_client: Callable[[], httpx.Client], send: Send, cancel: Ca
 
     threading.Thread(target=read, name="agentnb-request", daemon=True).start()
     try:
+        second = CancelToken(1)
         while True:
             cancel.check()
             try:
                 item = arrived.get(timeout=_GLANCE_SECONDS)
             except Empty:
-                continue
+                if not second.due:
+                    continue
+                item = ""
+            second.allow(1)
             if item is None:
                 return
             if isinstance(item, Exception):

@@ -29,6 +29,7 @@ class ResumeConfig(TypedDict, total=False):
     target: float | None
     hide: str | Iterable[str] | None
     data: str | Path | Iterable[str | Path] | None
+    mcp: str | Path | None
     max_steps: int | None
     max_seconds: float | None
     max_tokens: int | None

@@ -51,6 +51,12 @@ def verdict(state: RunState, verifier: Verifier) -> Generator[Event, None, Endin
     return None
 
 
+def is_certain(state: RunState, verifier: Verifier) -> bool:
+    """Whether the run ends whatever the user says now."""
+    is_spent = (state.budget.reached() or [""])[0] in ("steps", "tokens")
+    return is_spent or state.gave_up is not None or bool(on_pass(state, verifier))
+
+
 def on_pass(state: RunState, verifier: Verifier) -> Ending | None:
     """If the goal is met."""
     check, goal = state.evidence.check, verifier.terms

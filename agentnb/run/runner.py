@@ -14,6 +14,7 @@ from agentnb.goals.verifier import Verifier
 from agentnb.run import ending
 from agentnb.run.calls import Calls
 from agentnb.run.ending import Ending
+from agentnb.run.notebooks import reload_notices
 from agentnb.run.review import Review
 from agentnb.run.state import RunState
 from agentnb.search.search import Search
@@ -38,20 +39,25 @@ class Runner:
     workspace: Workspace
     cancel: CancelToken
 
-    def run(self, opening: Iterable[e.Stored], inbox: SimpleQueue[str], go_on: str) -> e.Events:
+    def run(
+        self, opening: Iterable[e.Stored], inbox: SimpleQueue[str], go_on: str, *, works: bool
+    ) -> e.Events:
         """All the events, from `opening` to Finished.
 
         `inbox` gets what the user types meanwhile. `go_on` is the command to resume.
+        Unless it `works`, it only evaluates the files as they are.
         """
         try:
             yield from self._open(opening)
-            end = yield from self._cycle(inbox)
+            end = yield from self._cycle(inbox) if works else self._look()
         except KeyboardInterrupt:
             end = ending.INTERRUPTED
         except Cancelled:
             end = ending.INTERRUPTED if self.cancel.stopped else (yield from self._last_look())
         except AgentError as error:
             end = Ending("error", str(error), "action" if self.state.history.step else "goal")
+        while not inbox.empty():
+            yield e.Notice(text="The run ended before the model could read:", code=inbox.get())
         yield from self._close(end, go_on)
 
     def _cycle(self, inbox: SimpleQueue[str]) -> Ends:
@@ -69,13 +75,21 @@ class Runner:
             yield from self._search.settle()
             if self.verifier.is_due(claimed=False):  # The goal or the files have just changed.
                 continue
-            while not inbox.empty():
+            while not (inbox.empty() or ending.is_certain(state, self.verifier)):
                 yield e.UserMessage(text=inbox.get())
             verdict = yield from ending.verdict(state, self.verifier)
             is_doubted = self._search.seeks_sounder and not state.budget.reached()
             if verdict and not is_doubted:
                 return verdict
             yield from self._search.advance()
+
+    def _look(self) -> Ends:
+        if self.verifier.is_due(claimed=self.state.history.said_done):
+            yield from self._search.evaluate(whole=True)
+        verdict = yield from ending.verdict(self.state, self.verifier)
+        if self.verifier.terms.scorer:
+            return verdict or Ending("stopped", "it was measured again here")
+        return verdict or Ending("stopped", "the goal is not met here", "verification")
 
     def _evaluate(self) -> e.Events:
         state, history = self.state, self.state.history
@@ -146,6 +160,7 @@ class Runner:
         if end.outcome in ("stopped", "error"):
             yield from self._search.conclude(at_ceiling=bool(end.ceiling))
             end = ending.on_best(end, state, verifier)
+        yield from reload_notices(self.ownership)
         holdout = None
         if state.tree.best and end.outcome != "waiting":
             holdout = yield from self._conclude()

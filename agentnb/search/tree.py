@@ -106,7 +106,7 @@ class Tree:
     def _grow(self, check: e.Check) -> None:
         head = self.head
         if head and (head.commit, head.check.passed) == (check.commit, check.passed):
-            is_less = check.partial or check.measured < head.check.measured
+            is_less = check.partial or 0 < check.measured < head.check.measured
             head.check = head.check if is_less else check  # A flaky goal is no gain.
             return
         self._size += 1

@@ -64,7 +64,10 @@ class Asker:
             sample=bool(is_whole),
             solver=solver,
         )
-        self._is_retry, self._began = True, time.monotonic()
+        self._began = (
+            self._began if self._is_retry and is_begun and not is_whole else time.monotonic()
+        )
+        self._is_retry = True
         yield from [e.Delta(text=prompt.messages[-1].content)] * is_begun
         try:
             stream = self._model.stream(prompt, self._cancel)

@@ -1,20 +1,30 @@
 """The tool loop: the model reads, runs and edits as it sees fit."""
 
+import re
 from collections.abc import Generator
+from dataclasses import replace
 
 from agentnb import events as e
 from agentnb.context import masking
 from agentnb.context.budgets import Budgets
 from agentnb.context.prompt import conversation, size, system_message
 from agentnb.errors import AgentError
+from agentnb.models.draft import only_repeats
 from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
-from agentnb.solvers.asking import as_events, calls_in
+from agentnb.models.text_calls import rescue
+from agentnb.solvers.asking import Asking, as_events, calls_in
 from agentnb.solvers.fences import edits_in
 from agentnb.solvers.solver import Parent, Solver, SolverContext
 from agentnb.text import estimate_tokens, one_line
 
 USUAL_TOKENS = 800  # Written in a short conversation: some thinking, a look around, an edit.
-_CUT_OFF = "Your reply was cut off, so none of it was run. Be brief, and send smaller edits."
+MAX_CONTINUATIONS = 3
+TOKENS_A_LINE = 25  # With room for thinking.
+_CUT_OFF = (
+    "Your reply was cut off, so none of it was run. Write a long file in parts of at most {} "
+    "lines, each with whole functions: write_file, then write_file with append=true."
+)
+_ONLY_THOUGHT = "Your call was inside your thinking, so it was not made. Make it now."
 _EMPTY = "Your reply was empty. Call a tool, or answer."
 
 
@@ -30,7 +40,7 @@ class Conversation(Solver):
     def propose(self, parent: Parent) -> e.Events:
         prompt, complaint = (yield from self._prompt(parent)), ""
         try:
-            reply = yield from self._asker.ask(self.name, prompt)
+            reply = yield from self._whole_reply(prompt)
         except ToolCallParseError as error:
             reply = Completion(error.text)
             complaint = f"Your call could not be read ({one_line(str(error), 200)}). Try again."
@@ -41,9 +51,36 @@ class Conversation(Solver):
             calls = as_events(edits_in(reply.text, workspace, by_definition=is_failing), "fence")
         yield self._asker.report(prompt, reply)
         yield from calls
-        complaint = complaint or _CUT_OFF * reply.cut_off or _EMPTY * (not reply.text.strip())
-        if complaint and not calls:
+        if not calls and (complaint := complaint or self._complaint(prompt, reply)):
             yield e.Nudge(text=complaint)
+
+    def _whole_reply(self, prompt: Prompt) -> Asking:
+        """Code that the cap cuts off is gone on with, where the engine can do that."""
+        reply, profile = (yield from self._asker.ask(self.name, prompt)), self._asker.last_profile
+        for _ in range(MAX_CONTINUATIONS):
+            is_in_code = reply.cut_off and len(re.findall(r"(?m)^```", reply.text)) % 2
+            is_at_cap = reply.usage.tokens_out >= prompt.reply_tokens and not only_repeats(
+                reply.text
+            )
+            messages = (*prompt.messages, e.Message(role="assistant", content=reply.text))
+            room = min(profile.context_tokens - size(messages, prompt.tools), prompt.reply_tokens)
+            if not (profile.can_continue and is_in_code and is_at_cap and room > 200):
+                break
+            rest = yield from self._asker.ask(
+                self.name, replace(prompt, messages=messages, reply_tokens=room)
+            )
+            written = reply.usage.tokens_out + rest.usage.tokens_out
+            usage = reply.usage.model_copy(update={"tokens_out": written})
+            reply = replace(reply, text=reply.text + rest.text, usage=usage, cut_off=rest.cut_off)
+        return reply
+
+    def _complaint(self, prompt: Prompt, reply: Completion) -> str:
+        """About a reply that made no call."""
+        if reply.cut_off:
+            return _CUT_OFF.format(prompt.reply_tokens // TOKENS_A_LINE)
+        if reply.text.strip():
+            return ""
+        return _ONLY_THOUGHT if rescue(reply.thinking, self._context.tools) else _EMPTY
 
     def _prompt(self, parent: Parent) -> Generator[e.Event, None, Prompt]:
         """Shrink by masking, then by summary, and last by clipping what is left."""
@@ -56,7 +93,9 @@ class Conversation(Solver):
         # One that was made for another engine may leave this one no room.
         if attempt.context is None or estimate_tokens(attempt.context) > budgets.room * 0.8 > 0:
             failure = parent.examiner.first if parent.examiner else None
-            text = yield from context.briefer.brief(parent.codebase, failure, max(briefing, 0))
+            text = yield from context.briefer.brief(
+                parent.codebase, failure, max(briefing, 0), budgets.room
+            )
             yield e.Context(text=text)
         if batch := masking.masking(attempt, budgets.outputs, pressed=False):
             yield batch
@@ -70,7 +109,8 @@ class Conversation(Solver):
                     f"{profile.context_tokens:,} tokens. Shorten it, put long text in a file, "
                     "or choose a model with more room."
                 )
-        warmth = round(min(1.0, profile.temperature + 0.3 * history.fresh_starts), 2)
         # Where a check can tell, a quick try comes first: thinking costs ten times as much.
         think = not history.terms.goal.name or any(isinstance(t, e.Check) for t in parent.tried)
+        usual = (profile.sampling_for(think=think) or profile).temperature
+        warmth = round(min(1.0, usual + 0.3 * history.fresh_starts), 2)
         return Prompt((system, *messages), tools, warmth, budgets.reply, think=think)

@@ -66,7 +66,7 @@ class Draft(Solver):
         budgets = Budgets.of(profile, overhead=estimate_tokens(history.task + old))
         shown = parent.codebase.module(file) if old else None
         briefing = yield from self._context.briefer.brief(
-            parent.codebase, None, budgets.briefing, shown
+            parent.codebase, None, budgets.briefing, budgets.room, shown
         )
         fence = language.names[0] if (language := language_of(file)) else "text"
         parts, check = [*earlier_turns(history), briefing, history.task], history.evidence.check
@@ -97,7 +97,11 @@ class Draft(Solver):
         if last and last.diff and last.check.score is None and before and before.check.measured:
             crash = f"{fenced(clip(last.diff, 2000), 'diff')}\n{fenced(last.check.failure)}"
             return f"This change was undone, as it failed:\n{crash}\nMake it again, mended. {form}"
-        return f"{ONE_CHANGE} {form}"
+        ideas = assigned.ideas if (assigned := self._history.evidence.assignment) else ()
+        measured = sum(bool(one.check.measured) for one in self._history.tries.all[1:])
+        failed = len(self._history.tries.all[1:]) - measured  # Each had two chances.
+        idea = ideas[(measured + failed // 2) % len(ideas)] if ideas else ""
+        return " ".join(filter(None, [ONE_CHANGE, idea, form]))
 
 
 def _has_block(text: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from agentnb.cells import is_notebook
 from agentnb.code.language import MAX_SOURCE, Language
 from agentnb.code.languages import language_of, suffixes_for
 from agentnb.code.module import Module
@@ -14,7 +15,6 @@ from agentnb.context.codebase import Codebase
 from agentnb.events import Call
 from agentnb.models.calls import new_call
 from agentnb.tools.files.document import with_lf
-from agentnb.tools.files.notebook import is_notebook
 from agentnb.tools.files.workspace import Workspace
 
 MAX_BLOCKS = 20

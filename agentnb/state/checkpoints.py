@@ -15,17 +15,14 @@ from typing import IO, Literal
 from agentnb.events import Checkpoint, Stored
 from agentnb.files import draft_beside, explained, is_settled, signature
 from agentnb.state import snapshot
-from agentnb.state.git import Git, GitError
+from agentnb.state.diffs import Diffs
+from agentnb.state.git import Git
 from agentnb.state.scan import Scanner, is_barred
-from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, checked
+from agentnb.state.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot
 from agentnb.walk import folders_above
 
-MAX_DIFF_BYTES = 100_000
-CROWDED_BYTES, BULK_LINES = 2000, 50
-_DATA = (".csv", ".tsv", ".jsonl", ".log", ".out", ".dat")
 LARGE_BYTES = 256 * 2**10
 OLD_VERSIONS_BYTES = 16 * 2**20  # Of one large file that a run keeps rewriting.
-_PATHS_AT_ONCE = 50  # On one command line.
 
 Changes = Mapping[str, Entry | None]  # None deletes the file.
 
@@ -41,6 +38,7 @@ class Checkpoints:
     ) -> None:
         self.git = Git(folder)
         self.load = lru_cache(maxsize=16)(partial(snapshot.load, self.git))
+        self.diffs = Diffs(self.git, self.load)
         self.root = workspace
         self._mask = mask
         self._scanner = Scanner(workspace, [folder, *private], include)
@@ -169,19 +167,7 @@ class Checkpoints:
         return tuple(self.load(old).differences(self.load(new)))
 
     def diff(self, old: str, new: str) -> str:
-        return _cut(self._patch(old, new, MAX_DIFF_BYTES))
-
-    def diff_of(self, parts: Mapping[tuple[str, str], Sequence[str]]) -> str:
-        """One diff of several: for each pair of commits, of the given paths."""
-        patch = b""
-        for (old, new), paths in parts.items():
-            is_all = set(paths) == set(self.load(old).differences(self.load(new)))
-            size = len(paths) if is_all else _PATHS_AT_ONCE
-            for at in range(0, len(paths), size):
-                if (room := MAX_DIFF_BYTES - len(patch)) > 0:
-                    only = () if is_all else paths[at : at + size]
-                    patch += self._patch(old, new, room, only)
-        return _cut(patch)
+        return self.diffs.readable({(old, new): self.changed(old, new)})
 
     def read(self, commit: str, path: str) -> bytes | None:
         entry = self.load(commit).files.get(path)
@@ -269,37 +255,6 @@ class Checkpoints:
             for folder in reversed(list(folders_above(path))):
                 (self.root / folder).rmdir()
 
-    def _patch(self, old: str, new: str, limit: int, only: Sequence[str] = ()) -> bytes:
-        """Files whose content is no longer kept are only named."""
-        if old == new:
-            return b""
-        command = ("diff-tree", "-r", "--patch", checked(old), checked(new), "--")
-        paths = [f":(literal){path}" for path in only]
-        with suppress(GitError):
-            patch = self.git.run(*command, *paths, limit=limit)
-            if len(patch) < min(limit, CROWDED_BYTES) or not (bulk := self._bulk(old, new, paths)):
-                return patch
-            paths += (f":(exclude,literal){path}" for path in list(bulk)[:_PATHS_AT_ONCE])
-            lines = (
-                f"diff --git a/{p} b/{p}\n{n:,} lines of data changed.\n" for p, n in bulk.items()
-            )
-            return self.git.run(*command, *paths, limit=limit) + os.fsencode("".join(lines))
-        states, changed = (self.load(old), self.load(new)), only or self.changed(old, new)
-        gone = {p for one in states for p in self.missing({p: one.files.get(p) for p in changed})}
-        notes = (
-            f"diff --git a/{path} b/{path}\nIts content is not kept.\n" for path in sorted(gone)
-        )
-        paths += (f":(exclude,literal){path}" for path in gone)
-        rest = self.git.run(*command, *paths, limit=limit) if set(changed) - gone else b""
-        return rest + os.fsencode("".join(notes))
-
-    def _bulk(self, old: str, new: str, paths: Sequence[str]) -> dict[str, int]:
-        """Tables and logs that would crowd the code out of a diff, each with its changed lines."""
-        counts = self.git.run("diff-tree", "-r", "-z", "--numstat", old, new, "--", *paths)
-        rows = (os.fsdecode(row).split("\t", 2) for row in counts.split(b"\0") if row[:1].isdigit())
-        sizes = {path: int(added) + int(removed) for added, removed, path in rows}
-        return {p: n for p, n in sizes.items() if p.lower().endswith(_DATA) and n > BULK_LINES}
-
     def _entry(self, path: str, status: os.stat_result, stream: IO[bytes]) -> Entry:
         if (known := self._settled.get(path)) and known[0] == signature(status):
             return known[1]
@@ -339,12 +294,6 @@ class Checkpoints:
             draft.replace(place)
         finally:
             draft.unlink(missing_ok=True)
-
-
-def _cut(patch: bytes) -> str:
-    if len(patch) >= MAX_DIFF_BYTES:
-        patch = patch.rpartition(b"\n")[0] + b"\n[... the rest of the diff is left out ...]\n"
-    return patch.decode(errors="replace")
 
 
 def _permissions(model: Path, *, executable: bool) -> int:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from agentnb.errors import AgentError
 from agentnb.files import explained, write_whole
+from agentnb.text import decoded
 
 
 def tidy(line: str) -> str:
@@ -20,11 +20,8 @@ class Lines:
         self.path = path
 
     def read(self) -> list[str]:
-        try:
-            with explained(f"read {self.path.name}"):
-                text = self.path.read_text(encoding="utf-8-sig") if self.path.exists() else ""
-        except UnicodeDecodeError:
-            raise AgentError(f"{self.path} is not UTF-8 text. Save it again as UTF-8.") from None
+        with explained(f"read {self.path.name}"):
+            text = decoded(self.path.read_bytes()) if self.path.exists() else ""
         return list(dict.fromkeys(filter(None, map(tidy, text.split("\n")))))
 
     def change(self, add: Iterable[str] = (), remove: Collection[str] = ()) -> None:

@@ -148,4 +148,4 @@ class Ownership:
         return found
 
     def own_diff(self) -> str:
-        return self._checkpoints.diff_of(undo.own_changes(self._journal, self._checkpoints))
+        return self._checkpoints.diffs.readable(undo.own_changes(self._journal, self._checkpoints))

@@ -20,6 +20,8 @@ from agentnb.state.journal import Journal, commits_in
 from agentnb.state.lines import Lines
 from agentnb.state.lock import A_SAVE, BusyError, exclusive
 from agentnb.state.memory import Memory
+from agentnb.state.mirror import Mirror
+from agentnb.state.origin import Origin
 from agentnb.state.replica import PRUNED
 from agentnb.state.runs import SAVES, Runs, RunSummary
 from agentnb.state.stores.choose import open_store
@@ -33,13 +35,16 @@ class Project:
     """Making one touches no file."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._workspace = settings.workspace.resolve()
         name = re.sub(r"[^\w-]+", "-", self._workspace.name)[:40]
         self.folder = settings.state.resolve() / f"{name}-{_digest(self._workspace)}"
         self._runs = Runs(self.folder / "runs")
         self._head = Head(self.folder / "head.json", self._runs)
         self._pruned = Lines(self.folder / "runs/pruned.txt")
+        self._history = Lines(self.folder / "history.txt")
+        self._origin = Origin(self._workspace, self._history)
+        self.jobs = Lines(self.folder / "jobs.txt")
         self.memory = Memory(self.folder / "memory", self.runs, self.save, self._mask)
         setting = (settings.store or "").strip()
         store = open_store(setting, self._workspace, self.folder) if setting else None
@@ -71,18 +76,28 @@ class Project:
         self.blame_store_if_empty()
         return self._runs.open(run)
 
+    def run_ids(self) -> list[str]:
+        return self._runs.ids()
+
     def runs(self) -> list[RunSummary]:
         return self._runs.summaries()
 
-    def undo(self, run: str | None = None, to: int | None = None) -> Undone:
+    def undo(self, run: str | None = None, to: int | None = None, *, later: bool = False) -> Undone:
+        """With `later`, what other runs have done since that point goes too."""
         run = self.journal(run).run
         with self.lock(run):
-            undone = undo.undo(self.journal(run), self.checkpoints, to)
+            others = [self.journal(other) for other in self._runs.ids() if later and other != run]
+            undone = undo.undo(self.journal(run), self.checkpoints, to, others)
         self.flush()
         return undone
 
     def step_diff(self, run: str | None = None, step: int | None = None) -> str:
-        return undo.step_diff(self.journal(run), self.checkpoints, step)
+        changes = undo.step_changes(self.journal(run), self.checkpoints, step)
+        return self.checkpoints.diffs.readable(changes)
+
+    def patch(self, run: str | None = None, step: int | None = None) -> bytes:
+        changes = undo.step_changes(self.journal(run), self.checkpoints, step)
+        return self.checkpoints.diffs.whole(changes)
 
     def recover(self, checkpoint: str, paths: Sequence[str]) -> str:
         """Return files as a checkpoint has them. Says what was done, and how to take it back."""
@@ -110,10 +125,8 @@ class Project:
         if not self._mirror:
             raise AgentError("There is no store to save to. Name one with --store or store=.")
         self.require_workspace()
-        with exclusive(self.folder, A_SAVE):
-            self.checkpoints.follow([])
-            self._record_save()
-        return self._mirror.flush().model_copy(update={"left_out": self.checkpoints.unsaved})
+        self.snapshot()
+        return self._flush(self._mirror).model_copy(update={"left_out": self.checkpoints.unsaved})
 
     def newly_unsaved(self) -> list[str]:
         """Files that the store does not get, and that nobody has been told of."""
@@ -143,7 +156,7 @@ class Project:
                 if failure := mirror.fetch():
                     warnings.append(f"Can't read the store. {failure}")
                 notices, faults = sync.receive()
-                warnings += faults
+                notices, warnings = notices + self._origin.restore(), warnings + faults
         except BusyError:
             pass  # The run that holds the workspace has restored it, and its files must stay.
         except AgentError as error:
@@ -154,6 +167,16 @@ class Project:
         unsaid = [text for text in warnings if text not in self._said]
         self._said.update(unsaid)
         return [*notices, *(Notice(level="warning", text=text) for text in unsaid)]
+
+    def start_from(self, url: str) -> None:
+        with explained("clone"):
+            self._origin.clone(url)
+
+    def snapshot(self) -> str:
+        """The files as they are now, as a checkpoint that belongs to no run."""
+        with exclusive(self.folder, A_SAVE):
+            self.checkpoints.follow([])
+            return self._record_save()
 
     def require_workspace(self) -> None:
         if not self._workspace.is_dir():
@@ -174,7 +197,7 @@ class Project:
 
     def flush(self) -> Saved | None:
         """Mirror what is new, and wait a bounded time for it. None without a store."""
-        return self._mirror.flush() if self._mirror else None
+        return self._flush(self._mirror) if self._mirror else None
 
     @property
     def saved(self) -> Saved | None:
@@ -185,9 +208,13 @@ class Project:
         if self._store_trouble and not self._runs.ids():
             raise AgentError(f"No run was restored. {self._store_trouble}")
 
+    def _flush(self, mirror: Mirror) -> Saved:
+        problem, saved = self._origin.record(), mirror.flush()
+        return Saved(ok=False, detail=problem) if problem and saved.ok else saved
+
     def _mask(self, text: str) -> str:
         """For what is written outside a run. The loop masks its own events."""
-        return Secrets.gather(self._settings).mask(text)
+        return Secrets.gather(self.settings).mask(text)
 
     def _inside(self, path: str) -> str:
         place = Path(os.path.normpath(self._workspace / path))
@@ -197,7 +224,12 @@ class Project:
 
     def _sync_with(self, store: Store) -> Sync:
         folder = self.folder / "stores" / _digest(store.name)
-        lists = {**self.memory.lists, PRUNED: self._pruned}
+        lists = {
+            **self.memory.lists,
+            PRUNED: self._pruned,
+            "history": self._history,
+            "jobs": self.jobs,
+        }
         return Sync(store, folder, self._workspace, self._runs, self._head, self.checkpoints, lists)
 
     def _begin_sitting(self, journal: Journal) -> None:

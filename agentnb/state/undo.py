@@ -1,6 +1,6 @@
 """Taking back what a run did, and nothing that the user did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -30,11 +30,17 @@ class Span:
 
     old: str
     new: str
-    place: int  # Of its last checkpoint, in the journal.
+    place: int  # Of its last checkpoint, in the journal,
+    at: float = 0  # and in time.
 
 
-def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
-    """Go back to the end of step `to`. Without one: to the start, or to before the last undo."""
+def undo(
+    journal: Journal, checkpoints: Checkpoints, to: int | None, others: Iterable[Journal] = ()
+) -> Undone:
+    """Go back to the end of step `to`. Without one: to the start, or to before the last undo.
+
+    What the `others` have changed since that point goes too.
+    """
     events = journal.events
     if not commits_in(events):
         raise AgentError(f"Run {journal.run} changed nothing, so there is nothing to undo.")
@@ -44,7 +50,11 @@ def undo(journal: Journal, checkpoints: Checkpoints, to: int | None) -> Undone:
     if previous:
         spans = [Span(previous.before, previous.after, len(events))]
     else:
-        spans = _joined(_spans(events), after=_end_of_step(events, to or 0))
+        point = _end_of_step(events, to or 0)
+        later = [span for span in _spans(events) if span.place > point]
+        since = events[point].at
+        later += (span for other in others for span in _spans(other.events) if span.at > since)
+        spans = _joined(iter(sorted(later, key=lambda span: span.at) if others else later))
     changes, left, conflicts = _plan(checkpoints, spans, now)
     if conflicts:
         raise AgentError(
@@ -85,7 +95,7 @@ def go_back(events: Sequence[Stored], checkpoints: Checkpoints, commit: str) -> 
     return conflicts
 
 
-def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> str:
+def step_changes(journal: Journal, checkpoints: Checkpoints, step: int | None) -> Paths:
     """What the agent changed in one step, or in the whole run."""
     _checked_step(journal, step)
     events = journal.events
@@ -96,7 +106,7 @@ def step_diff(journal: Journal, checkpoints: Checkpoints, step: int | None) -> s
         and end.by != "undo"
         and (step is None or (step == end.step and not _is_going_back(events, span.place)))
     )
-    return checkpoints.diff_of(_by_file(checkpoints, _joined(spans)))
+    return _by_file(checkpoints, _joined(spans))
 
 
 def own_changes(events: Sequence[Stored], checkpoints: Checkpoints) -> Paths:
@@ -169,7 +179,7 @@ def _spans(events: Sequence[Stored]) -> Iterator[Span]:
     marks = [(place, event) for place, event in enumerate(events) if isinstance(event, Checkpoint)]
     for (_, old), (place, new) in pairwise(marks):
         if new.by != "user":
-            yield Span(old.commit, new.commit, place)
+            yield Span(old.commit, new.commit, place, new.at)
 
 
 def _joined(spans: Iterator[Span], after: int = 0) -> list[Span]:

@@ -1,54 +1,19 @@
-"""The git tool: status, diff, log and commit, with none of the repository's own programs run."""
+"""The git tool: status, diff, log and commit."""
 
-import os
-import re
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from agentnb.cancel import CancelToken
-from agentnb.secrets import is_secret
-from agentnb.text import one_line
 from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.function import register_tool
+from agentnb.tools.repository import Repository, find_repository
 from agentnb.tools.tool import Running, Tool, ToolError
-
-GIT_SECONDS = 30
-_MAX_CHARACTERS = 10_000_000
-_MAX_COMMITTED = 2000
-
-# Git runs outside the sandbox here, and a repository's settings can name programs for it to run.
-_SETTINGS = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=",
-    "log.showSignature=false",
-    "commit.gpgSign=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "diff.autoRefreshIndex=false",
-    "core.bigFileThreshold=4m",
-    "core.quotePath=false",
-    "color.ui=false",
-)
-_ENVIRONMENT = {
-    "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch what it lacks.
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_TERMINAL_PROMPT": "0",
-}
-_KEPT_VARIABLES = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH")
-_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=all")
-_PLACE = re.compile(r"(?m)^--- .*\n\+\+\+ ([^\t\n]+)|^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
-_FROM_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 def git_tools(workspace: Workspace) -> list[Tool]:
     """None outside a repository, or where git is not installed."""
-    if not (found := _find(workspace)):
+    if not (found := find_repository(workspace)):
         return []
     program, top = found
 
@@ -60,7 +25,7 @@ def git_tools(workspace: Workspace) -> list[Tool]:
         message: str = "",
     ) -> str:
         """Commit only if asked."""
-        repository = _Repository(program, top, workspace, path, running.cancel)
+        repository = Repository(program, top, workspace, path, running.cancel)
         if action == "commit":
             return repository.commit(message)
         show = {"status": repository.status, "diff": repository.diff, "log": repository.log}[action]
@@ -69,9 +34,10 @@ def git_tools(workspace: Workspace) -> list[Tool]:
         return text[: running.page] + more
 
     def preview(arguments: Mapping[str, Any]) -> str:
-        repository = _Repository(program, top, workspace, arguments.get("path", ""), CancelToken())
+        repository = Repository(program, top, workspace, arguments.get("path", ""), CancelToken())
         files = "".join(f"{state} {name}\n" for name, state in repository.changes().items())
-        return f"git commit: {arguments.get('message', '')}\n{files}\n{repository.diff()}"
+        message = f"git commit: {arguments.get('message', '')}\n{repository.hooks_in_words()}"
+        return f"{message}{files}\n{repository.diff()}"
 
     git.risk_of = lambda arguments: "irreversible" if arguments["action"] == "commit" else "read"
     git.preview = preview
@@ -81,174 +47,7 @@ def git_tools(workspace: Workspace) -> list[Tool]:
 def recent_changes(workspace: Workspace, cancel: CancelToken) -> list[dict[str, set[int]]]:
     """The lines, by file and from 0, that differ from the last commit, and from the one before."""
     with suppress(ToolError, OSError):
-        if not workspace.access.hidden and (found := _find(workspace)):
-            repository = _Repository(*found, workspace, "", cancel)
+        if not workspace.access.hidden and (found := find_repository(workspace)):
+            repository = Repository(*found, workspace, "", cancel)
             return [repository.lines_changed_since(commit) for commit in ("HEAD", "HEAD~")]
     return []
-
-
-def _find(workspace: Workspace) -> tuple[str, Path] | None:
-    """The program, and the top of the repository."""
-    folders = (workspace.root, *workspace.root.parents)
-    top = next((folder for folder in folders if os.path.lexists(folder / ".git")), None)
-    return (program, top) if top and (program := shutil.which("git")) else None
-
-
-def _literal(path: str) -> str:
-    return f":(literal){path}"
-
-
-class _Repository:
-    """The part of a repository that lies under one path of the workspace."""
-
-    def __init__(
-        self, program: str, top: Path, workspace: Workspace, path: str, cancel: CancelToken
-    ) -> None:
-        self._top, self._root, self._cancel = top, workspace.root, cancel
-        self._under = workspace.relative(workspace.resolve(path))
-        self._command = [program, "--no-pager", f"--work-tree={top}"]
-        self._set(*_SETTINGS)
-        self._has_filters = False
-        self._disarm()
-
-    def changes(self) -> dict[str, str]:
-        """Each changed file with its two letters of status, less secrets and nested clones."""
-        return {name: state for name, state in self._states.items() if name not in self._secrets}
-
-    @cached_property
-    def _states(self) -> dict[str, str]:
-        options = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-        listed = self._git("status", *options, "--", _literal(self._under))
-        if len(listed) >= _MAX_CHARACTERS:
-            raise ToolError("Too many files have changed. Give a path.")
-        prefix = self._root.relative_to(self._top)
-        return {
-            PurePath(entry[3:]).relative_to(prefix).as_posix(): entry[:2]
-            for entry in listed.split("\0")
-            if entry and not entry.endswith("/")
-        }
-
-    @cached_property
-    def _secrets(self) -> set[str]:
-        return {name for name in self._states if is_secret(PurePath(name))}
-
-    def status(self) -> str:
-        branch = self._git("branch", "--show-current").strip() or "no branch"
-        lines = [f"{state} {name}" for name, state in self.changes().items()]
-        return "\n".join([f"On {branch}.", *(lines or ["No changes."])])
-
-    def diff(self) -> str:
-        """Against the last commit, staged or not."""
-        base = self._head() or self._git("hash-object", "-t", "tree", "--stdin").strip()
-        options = (*_PLAIN_DIFF, "--no-color", "--relative", base)
-        text = self._git("diff", *options, "--", *self._less_secrets([self._under]))
-        if new := self._untracked():
-            text += f"[New files: {one_line(', '.join(new), 500)}]"
-        return text or "No changes."
-
-    def lines_changed_since(self, commit: str) -> dict[str, set[int]]:
-        options = (*_PLAIN_DIFF, "--no-color", "--relative", "--unified=0", "--no-prefix")
-        changed: dict[str, set[int]] = {}
-        lines: set[int] = set()
-        with suppress(ToolError):  # There is no such commit yet.
-            for path, first, count in _PLACE.findall(self._git("diff", *options, commit, "--")):
-                if path:
-                    lines = changed.setdefault(path, set())
-                else:  # Of lines that were only removed, the one before them stands in.
-                    lines.update(range(int(first) - 1, int(first) - 1 + max(int(count or 1), 1)))
-        return changed
-
-    def log(self) -> str:
-        if not self._head():
-            return "No commits yet."
-        options = ("-20", "--no-patch", "--date=short", "--format=%h %ad %an: %s")
-        whole = self._under == "." and self._root == self._top
-        return (
-            self._git("log", *options, "--", *([] if whole else [_literal(self._under)]))
-            or "No commits."
-        )
-
-    def commit(self, message: str) -> str:
-        """Of every change under the path. What the user has staged elsewhere stays staged."""
-        if not message.strip():
-            raise ToolError("Give the commit a message.")
-        if self._has_filters:
-            raise ToolError("This repository runs filters on its files. Commit with the shell.")
-        changes = self.changes()
-        if not changes:
-            raise ToolError("There is nothing to commit.")
-        if len(changes) > _MAX_COMMITTED:
-            raise ToolError("That is too much for one commit. Give a path, or use the shell.")
-        if not self._git("config", "--default=", "user.email").strip():
-            self._set("user.email=agentnb@localhost")  # A fresh notebook has no identity.
-        if not self._git("config", "--default=", "user.name").strip():
-            self._set("user.name=agentnb")
-        if new := self._untracked():
-            self._git("add", "--intent-to-add", *_FROM_INPUT, paths=list(map(_literal, new)))
-        paths = self._less_secrets(changes)
-        self._git("commit", "--quiet", "--only", "-m", message, *_FROM_INPUT, paths=paths)
-        done = self._git("log", "-1", "--no-patch", "--format=%h as %an").strip()
-        return f"Committed {done}, without hooks: {one_line(', '.join(changes), 500)}"
-
-    def _untracked(self) -> list[str]:
-        return [name for name, state in self.changes().items() if state == "??"]
-
-    def _less_secrets(self, paths: Iterable[str]) -> list[str]:
-        return [*map(_literal, paths), *(f":(exclude,literal){name}" for name in self._secrets)]
-
-    def _head(self) -> str:
-        return self._git("rev-parse", "--revs-only", "HEAD").strip()
-
-    def _set(self, *settings: str) -> None:
-        self._command += [word for setting in settings for word in ("-c", setting)]
-
-    def _disarm(self) -> None:
-        """Switch off the filters and hooks that the repository names. The user's own are kept."""
-        listed = self._git("config", "--list", "--name-only", "--show-scope", "-z").split("\0")
-        for scope, key in zip(listed[::2], listed[1::2], strict=False):
-            section, name = key.partition(".")[0], key.rpartition(".")[0]
-            if scope not in ("local", "worktree") or section not in ("filter", "hook"):
-                continue
-            if "=" in name:
-                raise ToolError(f"The git setting {key} can't be switched off. Use the shell.")
-            self._has_filters |= section == "filter"
-            off = ("clean=", "smudge=", "process=", "required=false", "enabled=false")
-            self._set(*(f"{name}.{setting}" for setting in off))
-
-    def _git(self, *arguments: str, paths: Sequence[str] = ()) -> str:
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
-        }
-        limit = CancelToken(GIT_SECONDS)
-        # Files, not pipes: they need no reader, and a huge diff is never held in memory.
-        with (
-            tempfile.TemporaryFile() as given,
-            tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as output,
-            tempfile.TemporaryFile("w+", encoding="utf-8", errors="surrogateescape") as errors,
-        ):
-            given.write(b"\0".join(map(os.fsencode, paths)))
-            given.seek(0)
-            with subprocess.Popen(
-                [*self._command, *arguments],
-                cwd=self._root,
-                env=environment | _ENVIRONMENT,
-                stdin=given,
-                stdout=output,
-                stderr=errors,
-            ) as process:
-                try:
-                    while process.poll() is None and not limit.due:
-                        self._cancel.check()
-                        with suppress(subprocess.TimeoutExpired):
-                            process.wait(0.1)
-                finally:
-                    process.terminate()  # Unlike a kill, this lets git remove its lock files.
-            result = errors if process.returncode else output
-            result.seek(0)
-            text = result.read(_MAX_CHARACTERS)
-        if process.returncode:
-            cause = f"it took over {GIT_SECONDS} s" if limit.due else one_line(text, 400)
-            raise ToolError(f"git {arguments[0]} failed: {cause}")
-        return text

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import re
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -76,7 +78,7 @@ class Parameters:
                 f"Can't describe the parameters of {tool}: {one_line(str(error).split('. ')[0])}. "
                 "Use types that JSON can carry, such as str, int, float, bool, list and dict."
             ) from None
-        self.schema = _flatten(schema, schema.get("$defs", {}))
+        self.schema = flatten(schema, schema.get("$defs", {}))
         self._required = self.schema.get("required", [])
         self.usage = usage(tool, self.schema)
 
@@ -96,7 +98,7 @@ class Parameters:
             if name in arguments:
                 raise ToolError(f"{name} is given twice. Use {self.usage}.")
             if name:
-                arguments[name] = _unquoted(value, self.schema["properties"][name])
+                arguments[name] = _as_meant(name, value, self.schema["properties"][name])
         try:
             checked = self._model.model_validate(arguments)
         except ValidationError as error:
@@ -142,29 +144,29 @@ def _field(parameter: inspect.Parameter, notes: Mapping[str, str]) -> Any:
     return named, ... if default is parameter.empty else default
 
 
-def _flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] = ()) -> Any:
+def flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] = ()) -> Any:
     """Inline references and drop what costs tokens and tells a model nothing."""
     if isinstance(node, list):
-        return [_flatten(item, definitions, inside) for item in node]
+        return [flatten(item, definitions, inside) for item in node]
     if not isinstance(node, dict):
         return node
     node = dict(node)
     if reference := node.pop("$ref", None):
         name = reference.rpartition("/")[2]
-        target = {"type": "object"} if name in inside else definitions[name]
-        return _flatten({**target, **node}, definitions, (*inside, name))
+        target = {"type": "object"} if name in inside else definitions.get(name, {})
+        return flatten({**target, **node}, definitions, (*inside, name))
     if len(options := [one for one in node.get("anyOf", ()) if one != {"type": "null"}]) == 1:
         del node["anyOf"]
-        return _flatten({**options[0], **node}, definitions, inside)
+        return flatten({**options[0], **node}, definitions, inside)
     _reword_for_ollama(node)
     flat = {}
     for key, value in node.items():
         if key == "properties":
-            flat[key] = {name: _flatten(one, definitions, inside) for name, one in value.items()}
+            flat[key] = {name: flatten(one, definitions, inside) for name, one in value.items()}
         elif key == "enum":
             flat[key] = value
         elif key not in ("title", "$defs", "discriminator"):
-            flat[key] = _flatten(value, definitions, inside)
+            flat[key] = flatten(value, definitions, inside)
     return flat
 
 
@@ -177,13 +179,39 @@ def _reword_for_ollama(node: dict[str, Any]) -> None:
         node["description"] = f"{node.get('description', '')} Default {written}".lstrip()
 
 
-def _unquoted(value: Any, schema: Mapping[str, Any]) -> Any:
-    """Small models send a list or an object as a string of JSON."""
-    if isinstance(value, str) and schema.get("type") in ("array", "object"):
+def _as_meant(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
+    """A value of a near type, where it has only one meaning. Any other is left to be refused."""
+    kind = schema.get("type")
+    if isinstance(value, str) and (
+        kind in ("array", "object") or (name, value[:1]) == ("command", "[")
+    ):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
         _measure(value)
+    if (
+        kind == "array"
+        and isinstance(value, str | int | float)
+        and not re.search(r"[,\[\n]", str(value))
+    ):
+        return [value]
+    if kind == "string" and isinstance(value, list) and all(isinstance(one, str) for one in value):
+        return _joined(name, value)
     return value
+
+
+def _joined(name: str, words: list[str]) -> str | list[str]:
+    if len(words) == 1:
+        return words[0]
+    if name in ("content", "old", "new", "patch", "code"):
+        return "".join(line.removesuffix("\n") + "\n" for line in words)
+    if name != "command" or not words:
+        return words
+    if len(words) == 3 and words[0].endswith("sh") and words[1] in ("-c", "-lc"):
+        return words[2]
+    # Several commands, or words that a shell would read otherwise than a program.
+    if " " in words[0] or any(re.fullmatch(r"[|&;<>]+|\S*[*$]\S*", word) for word in words):
+        raise ToolError("command is one string, as you would type it, and not a list.")
+    return shlex.join(words)
 
 
 def _measure(arguments: object) -> None:

@@ -16,6 +16,7 @@ Risk = Literal["read", "edit", "shell", "memory", "web", "irreversible"]
 Arguments = Mapping[str, Any]
 Result = TypeVar("Result")
 
+MAX_IMAGES = 4  # Of one call.
 _FOOTER = 400  # Characters, to say how to get more.
 
 
@@ -86,8 +87,9 @@ class Tool:
         if risk not in get_args(Risk):
             raise AgentError(f"risk can't be {risk!r}. Use one of {', '.join(get_args(Risk))}.")
         self.name, self.spec, self.call, self.risk = spec.name, spec, call, risk
-        # A tool may replace these three. Each is given the checked arguments of a call.
+        # A tool may replace these. Each is given the checked arguments of a call.
         self.risk_of: Callable[[Arguments], Risk] = lambda arguments: self.risk
+        self.command_of: Callable[[Arguments], str | None] = lambda given: given.get("command")
         self.preview: Callable[[Arguments], str] = self._as_written
         self.paths: Callable[[Arguments], Iterable[str]] = lambda arguments: ()  # That it names.
         self.writes_only_those = False

@@ -47,7 +47,7 @@ class Toolset:
         except ToolError as error:
             return Verdict("deny", self._clean(str(error)))
         risk = tool.risk_of(arguments)
-        command = arguments.get("command") if risk == "shell" else None
+        command = tool.command_of(arguments) if risk == "shell" else None
         return self._policy.judge(
             tool.name, risk, command=command, standing=standing, tainted=tainted
         )

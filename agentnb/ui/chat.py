@@ -3,7 +3,7 @@
 from agentnb.agent import Agent
 from agentnb.errors import AgentError
 from agentnb.host.platform import in_batch
-from agentnb.ui.presence import at_a_terminal, in_notebook, ipython
+from agentnb.ui.presence import at_a_terminal, in_notebook, ipython, tell_commands
 
 
 def chat(agent: Agent | None = None) -> None:
@@ -29,4 +29,5 @@ def _open_widget(agent: Agent) -> None:
     if earlier := chats.pop(agent.settings.workspace, None):
         earlier.close()
     chats[agent.settings.workspace] = widget = Chat(agent)
+    tell_commands(echoes=False)
     widget.open()

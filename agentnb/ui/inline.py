@@ -7,6 +7,7 @@ from IPython.display import DisplayHandle, display
 
 from agentnb import events as ev
 from agentnb.text import counted
+from agentnb.ui.advice import IN_CELL, with_advice
 from agentnb.ui.render.cards import card
 from agentnb.ui.render.header import header
 from agentnb.ui.render.page import framed, run_html, stylesheet
@@ -47,7 +48,7 @@ class InlineView:
         return self
 
     def __call__(self, event: ev.Event) -> None:
-        self._transcript.add(event)
+        self._transcript.add(with_advice(event, IN_CELL))
         if not self._throttle.due(event):
             return
         cards = "".join(map(card, self._transcript.blocks[-LIVE_CARDS:]))
@@ -78,7 +79,7 @@ def _go_on(finished: ev.Finished | None) -> str:
         return ""
     if finished and finished.outcome == "waiting":
         return "%agent approve, or %agent deny REASON"
-    return "agent.resume()"
+    return "%agent resume"
 
 
 def _plain(finished: ev.Finished | None) -> str:

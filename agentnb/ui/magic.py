@@ -1,9 +1,8 @@
 """`%%agent` and `%agent`: the agent in a cell, on one conversation for the whole notebook."""
 
+import ast
 import re
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -11,14 +10,18 @@ import typer
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from markdown_it import MarkdownIt
 
-from agentnb.agent import Agent
+from agentnb import events as e
+from agentnb.agent import Agent, Result, setup_of
+from agentnb.code.languages import PYTHON
+from agentnb.code.python import tree_of
 from agentnb.errors import AgentError
 from agentnb.settings import Settings
 from agentnb.text import clip, fenced
 from agentnb.tools.kernel.execute import trace_in_brief
-from agentnb.tools.kernel.tools import kernel_tools, variables_injection
+from agentnb.tools.kernel.tools import kernel_tools, offer, variables_injection
 from agentnb.tools.kernel.variables import without_secrets
 from agentnb.ui.cli.options import (
+    Full,
     Place,
     RunName,
     Setup,
@@ -31,6 +34,7 @@ from agentnb.ui.cli.options import (
     resembles,
     spread,
 )
+from agentnb.ui.magic_line import parted
 from agentnb.ui.summaries import undone_in_words
 
 if TYPE_CHECKING:
@@ -40,7 +44,8 @@ Words = Annotated[list[str] | None, typer.Argument(metavar="[TEXT]")]
 Kernel = Annotated[
     bool, typer.Option("--kernel", help="Show the model your variables; let it ask to run code.")
 ]
-_VERBS = ("run", "fix", "approve", "always", "deny", "resume", "undo", "new")
+_VERBS = ("run", "fix", "approve", "always", "deny", "resume", "undo", "new", "doctor")
+_PLEA = "This notebook cell failed:"
 _PERMISSIONS = ("mode", "sandbox", "web")
 
 
@@ -69,7 +74,7 @@ class AgentMagics(Magics):
         self._agent: Agent | None = None
         self._failed: Failure | None = None
         self._body = ""
-        self._allowed: dict[str, Any] = {}
+        self._allowed: dict[str, dict[str, Any]] = {}  # For each run that a cell began.
         # The cell before this one counts too: people load the magic because something broke.
         self._note_failure(shell.last_execution_result)
         shell.events.register("post_run_cell", self._note_failure)
@@ -91,15 +96,26 @@ class AgentMagics(Magics):
         Fix the parser.
         """
         self._body = (cell or "").replace("\r\n", "\n").strip()
-        words = _words(line)
-        first = words[0] if words else ""
-        if first in ("help", "--help", "-h") or not (words or self._body):
-            words = ["--help"]
-        elif first not in self._verbs.commands:
-            if len(words) == 1 and (meant := resembles(first, [*self._verbs.commands])):
-                raise AgentError(f"There is no `%agent {first}`. Did you mean `%agent {meant}`?")
-            words = ["run", *words]
-        invoke(self._verbs, words, "%agent")
+        verb, _, rest = line.strip().partition(" ")
+        if (verb in ("help", "--help", "-h") and not rest) or not (verb or self._body):
+            invoke(self._verbs, ["--help"], "%agent")
+            return
+        if verb not in self._verbs.commands or not self._suits(verb, rest):
+            if not rest and (meant := resembles(verb, [*self._verbs.commands])):
+                raise AgentError(f"There is no `%agent {verb}`. Did you mean `%agent {meant}`?")
+            verb, rest = "run", line
+        options, text = self._parted(verb, rest)
+        invoke(self._verbs, [verb, *options, *(["--", text] if text else [])], "%agent")
+
+    def _parted(self, verb: str, line: str) -> tuple[list[str], str]:
+        known = (one for one in self._verbs.commands[verb].params if hasattr(one, "is_flag"))
+        takes_value = {name: not one.is_flag for one in known for name in one.opts}
+        return parted(line, takes_value | {"--help": False})
+
+    def _suits(self, verb: str, rest: str) -> bool:
+        """In `%agent new column for the year`, `new` is no verb."""
+        words = self._parted(verb, rest)[1].split()
+        return verb in ("run", "fix", "deny") or len(words) <= (verb in ("resume", "undo"))
 
     def run(
         self,
@@ -112,10 +128,9 @@ class AgentMagics(Magics):
     ) -> None:
         """Carry out a request. `%%agent` does the same, with the cell as the request."""
         if words and self._body:
-            raise AgentError(f"`{words[0]}` is a word too many. Put a check in quotes.")
-        self._set_up(setup, place, kernel)
-        with self._permitted() as agent:
-            agent.run(self._text(words), **given(terms))
+            raise AgentError(f"`{words[0].split()[0]}` is a word too many. Put a check in quotes.")
+        allowed = self._set_up(setup, place, kernel)
+        self._drive(allowed, lambda agent: agent.run(self._text(words), **given(terms)))
 
     def fix(
         self,
@@ -129,13 +144,11 @@ class AgentMagics(Magics):
         """Mend the last cell that failed. TEXT is a hint."""
         if not self._failed:
             raise AgentError("No cell has failed, so there is nothing to fix. Ask with %%agent.")
-        self._set_up(setup, place, kernel)
-        with self._permitted() as agent:
-            prompt = _plea(self._failed, self._text(words), self.shell)
-            result = agent.run(prompt, **given(terms))
-        offered = any(e.type == "tool_call" and e.name == "offer_cell" for e in result.events)
-        if not (offered or result.diff) and (code := _last_code(result.answer)):
-            self.shell.set_next_input(code)
+        allowed, prompt = (
+            self._set_up(setup, place, kernel),
+            _plea(self._failed, self._text(words), self.shell),
+        )
+        self._drive(allowed, lambda agent: agent.run(prompt, **given(terms)))
 
     def approve(self) -> None:
         """Allow the call that waits."""
@@ -151,9 +164,8 @@ class AgentMagics(Magics):
 
     def resume(self, name: RunName = None, *, terms: Terms, setup: Setup, place: Place) -> None:
         """Go on with the latest run, or another."""
-        self._set_up(setup, place, kernel=False)
-        with self._permitted() as agent:
-            agent.resume(name, **for_resume(terms))
+        allowed = self._set_up(setup, place, kernel=False)
+        self._drive(allowed, lambda agent: agent.resume(name, **for_resume(terms)))
 
     def undo(self, run: RunName = None, to: ToStep = None) -> None:
         """Take back a run's changes to files."""
@@ -162,14 +174,27 @@ class AgentMagics(Magics):
     def new(self, setup: Setup, place: Place, kernel: Kernel = False) -> None:
         """Start a new conversation; with options, on a new agent."""
         if (options := given(setup, place)) or kernel:
-            self._open(kernel=kernel, **options)
+            was = setup_of(self._agent) if self._agent else {}
+            was = {
+                name: one
+                for name, one in was.items()
+                if name != "model" or "provider" not in options
+            }
+            self._open(kernel=kernel, **was | options)
         else:
             self._current().new_conversation()
         print("A new conversation.")
 
+    def doctor(self, full: Full = False) -> None:
+        """Examine the set-up, and say how to mend what is wrong."""
+        from agentnb.ui.doctor import examine
+
+        for finding in examine(self._current().settings, full=full):
+            print(finding.in_words())
+
     def _decide(self, **decision: Any) -> None:
-        with self._permitted() as agent:
-            agent.resume(**decision)
+        latest = next((summary.run for summary in self._current().runs()), "")
+        self._drive(self._allowed.get(latest, {}), lambda agent: agent.resume(**decision))
 
     def _text(self, words: list[str] | None) -> str:
         return f"{' '.join(words or ())}\n{self._body}".strip()
@@ -183,7 +208,8 @@ class AgentMagics(Magics):
         self.adopt(agent)
         return agent
 
-    def _set_up(self, setup: Setup, place: Place, kernel: bool) -> None:
+    def _set_up(self, setup: Setup, place: Place, kernel: bool) -> dict[str, Any]:
+        """Gives what the cell allows."""
         options = given(setup)
         allowed = {name: options.pop(name) for name in _PERMISSIONS if name in options}
         if not self._agent:
@@ -195,22 +221,24 @@ class AgentMagics(Magics):
             )
         agent = self._current()
         agent.configure(**options)
-        self._allowed = allowed
         if kernel:
             for tool in kernel_tools(self.shell):
                 agent.register_tool(tool)
             agent.inject(variables_injection(self.shell))
+        return allowed
 
-    @contextmanager
-    def _permitted(self) -> Iterator[Agent]:
+    def _drive(self, allowed: dict[str, Any], work: Callable[[Agent], Result]) -> None:
         """What a cell allows holds for its own run only, so that a --yes is never left on."""
         agent = self._current()
-        before = {name: getattr(agent.settings, name) for name in self._allowed}
-        agent.configure(**self._allowed)
+        before = {name: getattr(agent.settings, name) for name in allowed}
+        agent.configure(**allowed)
         try:
-            yield agent
+            result = work(agent)
         finally:
             agent.configure(**before)
+        self._allowed[result.run] = allowed
+        for code in _cells_to_offer(result):
+            offer(self.shell, code)
 
     def _note_failure(self, result: "ExecutionResult | None") -> None:
         error = result and (result.error_before_exec or result.error_in_exec)
@@ -237,29 +265,42 @@ def _keep_questions(lines: list[str]) -> list[str]:
     ]
 
 
-def _words(line: str) -> list[str]:
-    """As a shell splits them, but an apostrophe inside a word, as in "don't", is no quote."""
-    try:
-        words = shlex.split(re.sub(r"(?<=\w)'(?=\w)", "\0", line))
-    except ValueError:
-        raise AgentError("A quote on the %agent line is not closed. Close it.") from None
-    return [word.replace("\0", "'") for word in words]
-
-
 def _plea(failed: Failure, hint: str, shell: "InteractiveShell") -> str:
     """The request behind `%agent fix`."""
     text = (
-        f"This notebook cell failed:\n{fenced(failed.cell, 'python')}\n{failed.trace}\n\n"
+        f"{_PLEA}\n{fenced(failed.cell, 'python')}\n{failed.trace}\n\n"
         "If the fault is in a file, fix the file. If it is in the cell, say why in one sentence "
         f"and write the whole corrected cell in one python block.\n{hint}"
     )
     return without_secrets(text.strip(), shell)
 
 
-def _last_code(answer: str) -> str:
-    blocks = [
-        token.content
-        for token in MarkdownIt().parse(answer)
-        if token.type == "fence" and token.info.strip().lower() in ("python", "py", "")
-    ]
-    return blocks[-1].strip("\n") if blocks else ""
+def _cells_to_offer(result: Result) -> list[str]:
+    """Those of this notebook that were mended on disk, or the one that `%agent fix` asked for."""
+    events = result.events
+    if result.outcome == "waiting" or not (events and isinstance(events[0], e.Started)):
+        return []
+    notices = (one for one in events if isinstance(one, e.Notice) and ".ipynb" in one.text)
+    if mended := [one.code for one in notices if one.code]:
+        return mended[-1:]
+    has_offered = any(isinstance(one, e.ToolCall) and one.name == "offer_cell" for one in events)
+    is_fix = events[0].prompt.startswith(_PLEA) and not (has_offered or result.diff)
+    return _code_in(result.answer)[-1:] * is_fix
+
+
+def _code_in(answer: str) -> list[str]:
+    """A block with no language may be what the code prints, which seldom calls or assigns."""
+    blocks = [token for token in MarkdownIt().parse(answer) if token.type == "fence"]
+    named = [one for one in blocks if one.info.strip().lower() in PYTHON.names]
+    acts = (ast.Call, ast.Assign, ast.Import, ast.ImportFrom, ast.FunctionDef)
+    bare = [one for one in blocks if not one.info.strip()]
+    for chosen in (named, bare):
+        if code := [
+            one.content.strip("\n")
+            for one in chosen
+            if any(
+                isinstance(node, acts) for node in ast.walk(tree_of(f"# %% cell\n{one.content}"))
+            )
+        ]:
+            return code
+    return [one.content.strip("\n") for one in named]

@@ -3,12 +3,19 @@
 This is all that an Agent knows of the user interface. What it needs of that loads on first use.
 """
 
+import json
+import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agentnb.ui.escapes import harmless
+
 if TYPE_CHECKING:
-    from agentnb.events import Stored, Watch
+    from agentnb.events import Event, Stored, Watch
+
+_FROM_NOTEBOOK = "_AGENTNB_NOTEBOOK"
 
 
 def at_a_terminal() -> bool:
@@ -31,6 +38,29 @@ def introduce(agent: Any) -> None:
         from agentnb.ui import magic
 
         magic.register(shell, agent)
+        settings = agent.settings
+        place = {"workspace": str(settings.workspace), "state": str(settings.state)}
+        tell_commands(place=place, folder=str(Path.cwd()))
+
+
+def tell_commands(**facts: object) -> None:
+    """The environment is all that a `!agentnb` command gets from its notebook."""
+    os.environ[_FROM_NOTEBOOK] = json.dumps(told() | facts)
+
+
+def told() -> dict[str, Any]:
+    return dict(json.loads(os.environ.get(_FROM_NOTEBOOK, "{}")))
+
+
+def notebooks_place() -> dict[str, Any]:
+    """Where the agent works, if this command was started beside it by its notebook."""
+    return told().get("place", {}) if told().get("folder") == str(Path.cwd()) else {}
+
+
+def print_notice(event: "Event") -> None:
+    """The view of work that is no run."""
+    if event.type == "notice":
+        print(harmless("\n".join(filter(None, [event.text, event.code]))), flush=True)
 
 
 def view(watch: "Watch | None", earlier: "list[Stored]") -> "AbstractContextManager[Watch]":

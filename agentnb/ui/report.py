@@ -46,6 +46,7 @@ def report_page(events: Iterable[ev.Event]) -> str:
 def _facts(started: ev.Started, events: list[ev.Event]) -> str:
     terms = [event for event in events if isinstance(event, ev.Allowance | ev.Finished)]
     last = terms[-1]
+    allowed = [f"{one.mode}, {one.sandbox}" for one in terms if isinstance(one, ev.Allowance)]
     models = [event.model for event in events if isinstance(event, ev.Request)] or [started.model]
     facts = {
         "Outcome": ENDINGS[last.outcome].title if isinstance(last, ev.Finished) else "Not finished",
@@ -53,7 +54,7 @@ def _facts(started: ev.Started, events: list[ev.Event]) -> str:
         # Only the folder's name, with either kind of slash: the page is for other people.
         "Project": PureWindowsPath(started.workspace).name,
         "Model": ", ".join(dict.fromkeys(models)),
-        "Mode and sandbox": f"{started.mode}, {started.sandbox}",
+        "Mode and sandbox": "; then ".join(dict.fromkeys(allowed)),
         "Run": started.run,
     }
     rows = (f"<div><dt>{name}</dt><dd>{escape(value)}</dd></div>" for name, value in facts.items())

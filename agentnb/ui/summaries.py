@@ -8,6 +8,7 @@ from agentnb.events import Undone
 from agentnb.text import counted, one_line, some
 
 if TYPE_CHECKING:
+    from agentnb.jobs.queue import Listing
     from agentnb.state.runs import RunSummary
 
 
@@ -37,3 +38,15 @@ def runs_in_words(runs: "Sequence[RunSummary]") -> str:
     ]
     heading = f"{'RUN':<{width}}  {'STARTED':<16}  {'OUTCOME':<10} STEPS   TOKENS  PROMPT"
     return "\n".join([heading, *rows])
+
+
+def jobs_in_words(listing: "Listing") -> str:
+    lines = [] if listing.jobs else ["No jobs in this workspace yet."]
+    for job in listing.jobs:
+        best = "" if job.best is None else f"best {job.best:.5g}"
+        lines.append(f"{job.name:<11} {job.state:<8} {best:<15} {job.title}")
+        lines += [f"  {job.detail}"] * bool(job.detail)
+        lines += [f"  | {one_line(line, 160)}" for line in job.log if job.state != "done"]
+    if listing.hours_left is not None:
+        lines.append(f"{listing.hours_left:.1f} GPU hours are left this week.")
+    return "\n".join(lines)

@@ -92,10 +92,10 @@ def test_an_http_error_for_one_kaggle_secret_does_not_hide_the_next(become):
     assert os.environ["HF_TOKEN"] == "stored"
 
 
-def test_a_store_that_is_out_of_reach_is_asked_once(become):
+def test_a_store_that_is_out_of_reach_is_asked_twice_and_then_told_of(become):
     become(colab, secrets=None)
-    assert export_secrets(detect()) == []
-    assert sys.modules["google.colab.userdata"].asked == ["GROQ_API_KEY"]
+    assert "did not answer, so GROQ_API_KEY" in export_secrets(detect())[0]
+    assert sys.modules["google.colab.userdata"].asked == ["GROQ_API_KEY"] * 2
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,9 @@ class FakeKaggle:
             return 200, {"currentVersionNumber": len(self.versions) - behind}
         return 302, f"/archive/{body['datasetVersionNumber']}"
 
+    def get(self, path):
+        return self.archive(int(path.rpartition("/")[2])), "application/zip"
+
     def receive(self, token, data):
         self._blobs[token]["data"] = data[:-1] if self.tear else data
 
@@ -107,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, b"")
 
     def do_GET(self):
-        self._send(200, self.server.fake.archive(int(self._last)), "application/zip")
+        self._send(200, *self.server.fake.get(self.path))
 
     def log_message(self, *_):
         pass

@@ -43,6 +43,7 @@ class FakeOllama(FakeServer):
         *,
         tools=True,
         thinking=False,
+        vision=False,
         model="fake:9b",
         size="9.0B",
         family="fake",
@@ -54,7 +55,7 @@ class FakeOllama(FakeServer):
     ):
         super().__init__(replies, port=port)
         self.model, self.key, self.routes = model, key, routes or {}
-        traits = {"tools": tools, "thinking": thinking, "completion": True}
+        traits = {"tools": tools, "thinking": thinking, "vision": vision, "completion": True}
         traits |= {"size": size, "family": family, "context": context}
         held = {**({model: {}} if model else {}), **(others or {})}
         self.held = {tagged(name): traits | differs for name, differs in held.items()}
@@ -96,7 +97,7 @@ class FakeOllama(FakeServer):
     def shown(self, name):
         traits = self.held[name]
         return {
-            "capabilities": [can for can in ("completion", "tools", "thinking") if traits[can]],
+            "capabilities": [c for c in ("completion", "tools", "thinking", "vision") if traits[c]],
             "details": self.listed(name)["details"],
             "parameters": 'stop                           "<|im_end|>"',
             "model_info": {

@@ -211,7 +211,7 @@ def test_data_is_read_and_never_written_or_kept(workspace, place):
 
 def test_a_generated_table_does_not_crowd_the_code_out_of_the_diff(workspace):
     result = scripted(workspace, [bash("seq 90000 > a.csv; echo 'x = 1' > z.py")])[0].run("go")
-    assert ("+x = 1" in result.diff, "90,000 lines of data" in result.diff) == (True, True)
+    assert ("+x = 1" in result.diff, "A large change to data" in result.diff) == (True, True)
 
 
 def test_slow_output_streams_and_a_background_command_is_polled(workspace):

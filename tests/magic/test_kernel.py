@@ -21,9 +21,9 @@ def run_python(shell, code, cancel=None):
     return tool(shell, "run_python")(code, Running(cancel or CancelToken(), 6000))
 
 
-def listing(shell, cell):
+def listing(shell, cell, request=""):
     shell.run_cell(cell).raise_error()
-    return variables_injection(shell)()
+    return variables_injection(shell)(request)
 
 
 def test_the_schemas_are_tiny_and_only_running_asks(shell):
@@ -197,3 +197,16 @@ def test_an_offered_cell_is_not_run(shell):
     tool(shell, "offer_cell")("x = 1")
     assert shell.offered == ["x = 1"]
     assert "x" not in shell.user_ns
+
+
+def test_what_the_request_names_comes_first_and_a_function_with_its_source(shell):
+    cell = "import pandas as pd\ndef clean(x):\n    password = 'hunter2'\n    return x.strip()\ndf = pd.DataFrame()"
+    shown = listing(shell, cell, "why does clean fail?")
+    assert shown.index("return x.strip()") < shown.index("df:")
+    assert "hunter2" not in shown
+
+
+@pytest.mark.parametrize("ending", ["", "from IPython.display import display; display(plt.gcf())"])
+def test_a_plot_is_told_in_words(shell, ending):
+    code = "import matplotlib.pyplot as plt\nplt.plot([1, 2], [5, 9]); plt.ylabel('sales')\n"
+    assert "x 1 to 2, y 'sales' 5 to 9, line of 2 points" in run_python(shell, code + ending).text

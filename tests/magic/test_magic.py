@@ -1,9 +1,11 @@
 import json
 
+import nbformat
 import pytest
 
 import agentnb
 from agentnb import AgentError, ScriptedModel
+from agentnb.ui.cli import main
 from tests.fakes.ollama import FakeOllama
 
 GOAL = "grep -qx right answer.txt"
@@ -148,3 +150,69 @@ def test_help(cell, scripted, capsys):
     shown = capsys.readouterr().out
     assert "Mend the last cell" in shown
     assert "--max-steps" in shown
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        r"""why isn't re.sub("\d+", '', s) -1 here?""",
+        "new column for the year",
+        """what does "--check" do in it's --odd way""",
+        "always  two  spaces",
+    ],
+)
+def test_a_request_goes_as_typed(cell, scripted, request_):
+    agent, _ = scripted("Yes.")
+    cell(f"%agent --max-steps 2 {request_}")
+    assert (agent.runs()[0].prompt, agent.events()[0].limits.steps) == (request_, 2)
+
+
+def test_a_yes_never_reaches_another_run(cell, scripted, workspace):
+    (workspace / "mine.txt").touch()
+    remove = {"name": "execute_bash", "arguments": {"command": "rm mine.txt"}}
+    agent, _ = scripted("Done.", remove, remove)
+    cell("%agent --yes hello")
+    assert agent.run("tidy up").outcome == "waiting"
+    cell("%agent deny no")
+    assert (agent.runs()[0].outcome, (workspace / "mine.txt").exists()) == ("waiting", True)
+
+
+def test_fix_offers_code_and_not_its_output_also_after_an_approval(cell, scripted, shell):
+    scripted(python("1"), "```python\nprint(1 / 1)\n```\nIt prints:\n```\n1.0\n```")
+    shell.run_cell("print(1 / 0)", store_history=True)
+    cell("%agent fix --kernel")
+    assert not shell.offered
+    cell("%agent approve")
+    assert shell.offered == ["print(1 / 1)"]
+
+
+def test_two_offered_cells_both_arrive(cell, scripted, shell):
+    scripted([{"name": "offer_cell", "arguments": {"code": code}} for code in ("a = 1", "b = 2")])
+    cell("%agent --kernel give me two cells")
+    assert shell.offered[-1] == "a = 1\n\nb = 2"
+
+
+def test_new_keeps_the_workspace_and_the_model(cell, scripted, workspace):
+    scripted(RIGHT)
+    cell("%agent new --kernel")
+    cell("%agent write it")
+    assert (workspace / "answer.txt").exists()
+
+
+def test_a_command_finds_the_notebooks_workspace(cell, scripted, capsys):
+    scripted("Hello.")[0].run("greet")
+    assert (main(["runs"]), "greet" in capsys.readouterr().out.split("PROMPT")[-1]) == (0, True)
+
+
+def test_a_mended_cell_of_this_notebook_is_offered(cell, scripted, shell, workspace, monkeypatch):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(workspace / "mine.ipynb"))
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("x = 1")]),
+        workspace / "mine.ipynb",
+    )
+    agent, _ = scripted(
+        {"name": "edit_file", "arguments": {"path": "mine.ipynb", "old": "x = 1", "new": "x = 2"}}
+    )
+    cell("%agent mend it")
+    assert shell.offered == ["x = 2"]
+    assert any("reload it now" in one.text for one in agent.events() if one.type == "notice")

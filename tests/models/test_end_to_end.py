@@ -80,7 +80,7 @@ def test_a_run_that_meets_a_429_finishes_on_ollama_with_its_history(
     (workspace / "a.txt").write_text("first clue\n")
     (workspace / "b.txt").write_text("second clue\n")
     reads = [call("read_file", path="a.txt"), call("read_file", path="b.txt")]
-    far = serve("groq", [reads, groq.rate_limit("16m33.6s", "TPD")])
+    far = serve("groq", [reads, *[groq.rate_limit("16m33.6s", "TPD")] * 2])
     written = f"<tool_call>{json.dumps(MEND.calls[0])}</tool_call>"
     near = serve("ollama", [MEND if tools else written], tools=tools)
     run = agentnb("run", "Find the answer", "--check", GOAL, "--provider", "groq,ollama")

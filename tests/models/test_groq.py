@@ -7,7 +7,7 @@ import pytest
 from agentnb.cancel import Cancelled, CancelToken
 from agentnb.models.choose import available_models, open_model
 from agentnb.models.groq import Groq
-from agentnb.models.protocol import ModelError, RateLimited, TooLarge, ToolCallParseError
+from agentnb.models.protocol import ModelError, RateLimited, Switched, TooLarge, ToolCallParseError
 from tests.fakes.groq import (
     KEY,
     ORGANISATION,
@@ -91,7 +91,6 @@ def test_a_limit_on_output_lowers_the_cap_and_leaves_the_prompt():
         (rate_limit("4.77s"), 4.77, "per-minute"),
         (rate_limit("480ms"), 0.48, "per-minute"),
         (rate_limit(retry_after=5), 5, "per-minute"),
-        (rate_limit("1h16m33.5s", "TPD"), 4593.5, "daily"),
         (html(429), 10, "per-minute"),
     ],
 )
@@ -146,7 +145,7 @@ def test_a_retired_model_is_named_with_what_to_use(given, replies):
     ("reply", "says", "tries"),
     [
         (fail(400, f"No, {KEY} in organization `{ORGANISATION}` may not"), "may not", 1),
-        (rate_limit("16m33.6s", "TPD"), r"daily limit.*resume` in 17 min", 1),
+        (rate_limit("16m33.6s", "TPD"), r"daily limit.*resume` in 17 min", 2),
         (fail(503, "Over capacity"), "Over capacity", 3),
         (events(chunk({"content": "a"}, x_groq={"error": "over_capacity"})), "over_capacity", 1),
         (events(chunk({"content": "a"})), "broke off", 3),
@@ -192,3 +191,16 @@ def test_only_chat_models_are_offered():
     with FakeGroq() as fake:
         offered = available_models(groq_settings(fake))
     assert offered == ["openai/gpt-oss-120b", "openai/gpt-oss-20b", "qwen/qwen3.8-27b"]
+
+
+def test_at_one_models_daily_limit_the_next_takes_over():
+    with FakeGroq([rate_limit("1h16m33.5s", "TPD"), "Here."]) as fake:
+        model, seen = on_groq(fake), []
+        with pytest.raises(Switched):
+            ask(model, events=seen)
+        assert ask(model).text == "Here."
+    assert [body["model"] for body in fake.requests] == [
+        "openai/gpt-oss-120b",
+        "openai/gpt-oss-20b",
+    ]
+    assert "Going on with openai/gpt-oss-20b" in seen[0].text

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from agentnb.errors import AgentError
 from agentnb.events import Checkpoint
 from agentnb.files import SETTLED_NS
-from agentnb.state import checkpoints as module
 from agentnb.state import scan
 from agentnb.state.checkpoints import Checkpoints
+from agentnb.state.diffs import MAX_DIFF_BYTES
 from agentnb.state.undo import go_back
 from tests.state.machine import Machine, contents, texts, write
 
@@ -189,7 +189,7 @@ def test_a_long_diff_is_cut(checkpoints, workspace):
     write(workspace, {"a": "line\n" * 200_000})
     diff = checkpoints.diff(commit, checkpoints.take())
     assert diff.endswith("+line\n[... the rest of the diff is left out ...]\n")
-    assert len(diff) < module.MAX_DIFF_BYTES + 100
+    assert len(diff) < MAX_DIFF_BYTES + 100
 
 
 def test_git_is_given_nothing_to_lock(checkpoints, workspace):

@@ -249,7 +249,7 @@ def test_a_new_file_is_written_as_given_with_its_folders(hands):
     ("path", "content", "reason"),
     [
         ("picture.png", "x", "binary"),
-        ("wide.txt", "x", "UTF-16"),
+        ("wide.txt", "x", "UTF-32"),
         ("locked.txt", "x", "read-only"),
         (".", "x", "is a folder"),
         ("new/", "", "names a folder"),
@@ -262,7 +262,7 @@ def test_a_new_file_is_written_as_given_with_its_folders(hands):
 )
 def test_what_cannot_be_written_is_named(hands, path, content, reason):
     hands.put("picture.png", b"\x89PNG\0")
-    hands.put("wide.txt", "text".encode("utf-16"))
+    hands.put("wide.txt", "text".encode("utf-32"))
     hands.put("locked.txt", "text").chmod(0o444)
     assert reason in hands.refused("write_file", path=path, content=content)
 

@@ -47,10 +47,12 @@ def valid(file):
 def test_reads_and_edits_share_one_view_and_nothing_else_changes(hands, save):
     notebook = sample()
     file = hands.put("demo.ipynb", save(notebook))
-    assert hands.ok("read_file", path="demo.ipynb") == VIEW
+    assert hands.ok("read_file", path="demo.ipynb") == VIEW.replace(
+        "# %% cell 3", "#> shown\n# %% cell 3"
+    )
     assert hands.ok("grep_search", pattern='"w"|shown') == 'demo.ipynb:5:print("w")'
     hands.ok("edit_file", path="demo.ipynb", old='w = 3\nprint("w")', new="w = 4\nprint(w)")
-    notebook["cells"][1]["source"] = ["w = 4\n", "print(w)\n"]
+    notebook["cells"][1].update(source=["w = 4\n", "print(w)\n"], outputs=[], execution_count=None)
     assert file.read_bytes() == save(notebook).encode()
 
 

@@ -82,7 +82,7 @@ def test_a_long_line_is_cut_without_leaving_half_a_secret(hands):
     ("saved", "cause"),
     [
         (b"\x89PNG\r\n\0\0", "binary"),
-        ("text".encode("utf-16"), "saved as UTF-16"),
+        ("text".encode("utf-32"), "saved as UTF-32"),
         ("text".encode("utf-16-be"), "UTF-16 with no BOM"),
     ],
 )

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from agentnb import Agent, AgentError, ScriptedModel
 from agentnb import events as ev
 from agentnb.models.protocol import Profile
+from agentnb.text import clip
 from agentnb.ui.render import markup
 from agentnb.ui.render.page import run_html
 from agentnb.ui.render.transcript import Transcript
@@ -96,7 +97,9 @@ def test_a_diff_reads_the_same_with_crlf_and_keeps_lines_that_look_like_headers(
 
 def test_a_long_diff_says_what_it_leaves_out():
     html = markup.diff("diff --git a/x b/x\n@@ -0,0 +1,5000 @@\n" + "+line\n" * 5000)
-    assert "4,402 more lines" in html
+    assert ("4,401 more lines" in html, " open=" in html) == (True, False)
+    cut = markup.diff(clip("diff --git a/x b/x\n@@ -0,0 +1,5000 @@\n" + "+line\n" * 5000, 9000))
+    assert ("more lines" in cut, "The rest is not shown" in cut) == (False, True)
 
 
 def test_each_step_is_a_card_with_its_call_diff_and_verdict():
@@ -116,7 +119,7 @@ def test_the_header_shows_the_five_pieces_and_the_chart():
     assert shown["Action"] == ["Done", "2 steps · 1.8k tokens"]
     assert shown["Verification"] == ["Verified", "3 passed"]
     page = drawn(events)
-    assert texts(page, ".anb-meter")[:3] == ["38 steps", "30 min", "398k tokens"]
+    assert texts(page, ".anb-meter")[:3] == ["38 steps left", "30 min left", "398k tokens left"]
     assert "Failing tests: [2, 1, 0]" in page.svg["aria-label"]
 
 

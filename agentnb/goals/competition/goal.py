@@ -24,6 +24,16 @@ from agentnb.text import one_line
 from agentnb.tools.shell.shell import Ran
 
 SOLUTION, SUBMISSION = "solution.py", "submission.csv"
+# Left to itself, a small model invents columns. These are the usual first steps on any table.
+IDEAS = (
+    "Change only `make_model`: try a regularised linear model.",
+    "Change only `make_model`: try a forest of randomised trees.",
+    "Change only `features`: add a few columns that are computed from those there are.",
+    "Change only `make_model`: try a model that works with distances or kernels.",
+    "Change only `make_model`: keep its kind, and try other settings.",
+    "Change only `make_model`: let the two best kinds so far vote.",
+    "Choose the change yourself.",
+)
 
 
 class CompetitionGoal(ScoreGoal):
@@ -51,6 +61,7 @@ class CompetitionGoal(ScoreGoal):
             ),
             material=self._profile,
             file=SOLUTION,
+            ideas=IDEAS,
         )
 
     def starter(self) -> Mapping[str, str]:

@@ -1,6 +1,7 @@
 """From `compete`'s arguments to a goal."""
 
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,15 +13,20 @@ PROMPT = "Get a better score in this competition."
 RISING, FALLING = ("auc", "accuracy", "f1"), ("logloss", "rmse", "rmsle", "mae")
 
 
+def metric_named(typed: str) -> str:
+    metric = re.sub(r"roc|[\W_]", "", str(typed).lower())
+    if metric not in (*RISING, *FALLING):
+        raise AgentError(f"Give the competition's --metric: {', '.join((*RISING, *FALLING))}.")
+    return metric
+
+
 def competition_goal(
     root: Path, folder: str | os.PathLike[str] | None, metric: str, *columns: str | None
 ) -> e.Goal:
     """All that is ambiguous about the tables is an error here, before a run begins."""
     if not (find_spec("pandas") and find_spec("sklearn")):
         raise AgentError("A competition needs `pip install pandas scikit-learn`.")
-    metric = str(metric).lower().replace("roc", "").strip("_- ").replace("_", "").replace(" ", "")
-    if metric not in (*RISING, *FALLING):
-        raise AgentError(f"Give the competition's --metric: {', '.join((*RISING, *FALLING))}.")
+    metric = metric_named(metric)
     typed = Path(folder).expanduser() if folder else attached_competition(root)
     path = (typed if typed.exists() else root / typed).resolve()
     names = ("id_column", "target_column", "time_column", "group_column")

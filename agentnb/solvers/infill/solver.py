@@ -70,7 +70,11 @@ class Infill(Solver):
         key = (id(sample.failure), sample.unseen, profile.name, profile.context_tokens)
         if key not in plan.briefings:
             plan.briefings[key] = yield from self._context.briefer.brief(
-                plan.examiner.codebase, sample.failure, budgets.briefing, sample.unseen
+                plan.examiner.codebase,
+                sample.failure,
+                budgets.briefing,
+                budgets.room,
+                sample.unseen,
             )
         objection = plan.examiner.check.objection
         failure = [

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from agentnb.errors import AgentError
 from agentnb.files import write_whole
@@ -89,7 +90,7 @@ class KaggleStore:
     def _call(self, *words: str) -> Path | None:
         """The folder that a download filled; None if there is no such dataset or version."""
         for wait in (*_REFUSAL_WAITS, 0):
-            answer = self._ask_kagglehub(words)
+            answer = ask_kaggle(words, self._downloads)
             status = answer.get("status")
             if status != HTTPStatus.FORBIDDEN:
                 break
@@ -105,33 +106,34 @@ class KaggleStore:
             raise AgentError(one_line(str(answer["error"]), 200))
         return Path(str(answer["path"])) if answer.get("path") else None
 
-    def _ask_kagglehub(self, words: Sequence[str]) -> dict[str, object]:
-        """In a process of its own, as it prints, has no timeout and is set up by environment."""
-        environment = {
-            **os.environ,
-            "KAGGLEHUB_CACHE": str(self._downloads),
-            # Otherwise a notebook mounts the dataset, which a batch run is not allowed to do.
-            "DISABLE_KAGGLE_CACHE": "1",
-            "DISABLE_COLAB_CACHE": "1",
-        }
-        # By path and from its own folder: `-m`, or the empty entry in Kaggle's PYTHONPATH, would
-        # let a file in the workspace stand in for a library.
-        script = Path(__file__).with_name("kaggle_call.py")
-        try:
-            ended = subprocess.run(
-                [sys.executable, str(script), *words],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                cwd=script.parent,
-                env=environment,
-                timeout=_CALL_SECONDS,
-                start_new_session=True,
-                check=True,
-            )
-        except subprocess.SubprocessError:
-            raise AgentError("Kaggle did not answer. Check the connection.") from None
-        answer: dict[str, object] = json.loads(ended.stdout.splitlines()[-1])
-        return answer
+
+def ask_kaggle(words: Sequence[str], downloads: Path) -> dict[str, Any]:
+    """In a process of its own, as it prints, has no timeout and is set up by environment."""
+    environment = {
+        **os.environ,
+        "KAGGLEHUB_CACHE": str(downloads),
+        # Otherwise a notebook mounts the dataset, which a batch run is not allowed to do.
+        "DISABLE_KAGGLE_CACHE": "1",
+        "DISABLE_COLAB_CACHE": "1",
+    }
+    # By path and from its own folder: `-m`, or the empty entry in Kaggle's PYTHONPATH, would
+    # let a file in the workspace stand in for a library.
+    script = Path(__file__).with_name("kaggle_call.py")
+    try:
+        ended = subprocess.run(
+            [sys.executable, str(script), *words],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd=script.parent,
+            env=environment,
+            timeout=_CALL_SECONDS,
+            start_new_session=True,
+            check=True,
+        )
+    except subprocess.SubprocessError:
+        raise AgentError("Kaggle did not answer. Check the connection.") from None
+    answer: dict[str, Any] = json.loads(ended.stdout.splitlines()[-1])
+    return answer
 
 
 def _includes(version: Path) -> int:

@@ -18,6 +18,7 @@ MAX_BYTES = 4_000_000
 HEAD_BYTES = 8000  # As much as git looks at to tell text from binary.
 
 _BOM = "\ufeff"
+_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _SURROGATE = re.compile("[\ud800-\udfff]")  # How Python holds a byte that is not UTF-8.
 _UNREADABLE = re.compile("[\udc80-\udcff\ufffd]")
 _END = re.compile(r"\r\n?|\n")
@@ -76,9 +77,9 @@ def text_size(path: Path, name: str) -> int:
             head = file.read(HEAD_BYTES)
     except OSError as error:
         raise ToolError(f"Can't read {name}: {error.strerror}.") from None
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        raise ToolError(f"{name} is saved as UTF-16 or UTF-32. Convert it to UTF-8 first.")
-    if b"\0" in head:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        raise ToolError(f"{name} is saved as UTF-32. Convert it to UTF-8 first.")
+    if b"\0" in head and head[:2] not in _WIDE:
         raise Binary(
             f"{name} has NUL bytes: it is binary, or UTF-16 with no BOM. Use a script on it."
         )
@@ -90,14 +91,16 @@ class Document:
     name: str
     raw: str = ""  # With the file's own line ends and stray bytes.
     bom: str = ""
+    encoding: str = "utf-8"
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Document":
-        raw = data.decode(errors="surrogateescape")
-        return cls(name, raw.removeprefix(_BOM), _BOM if raw.startswith(_BOM) else "")
+        encoding = _WIDE.get(data[:2], "utf-8")
+        raw = data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+        return cls(name, raw.removeprefix(_BOM), _BOM if raw.startswith(_BOM) else "", encoding)
 
     def encode(self) -> bytes:
-        return (self.bom + self.raw).encode(errors="surrogateescape")
+        return (self.bom + self.raw).encode(self.encoding, "surrogateescape")
 
     @cached_property
     def text(self) -> str:

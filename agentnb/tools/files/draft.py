@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from itertools import zip_longest
 from pathlib import Path
 
+from agentnb.cells import is_notebook
 from agentnb.files import write_whole
 from agentnb.text import counted
 from agentnb.tools.files.document import Document, lines_of
 from agentnb.tools.files.guards import check_edit
-from agentnb.tools.files.notebook import Notebook, is_notebook
+from agentnb.tools.files.notebook import Notebook
 from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.tool import ToolError
 

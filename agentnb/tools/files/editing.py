@@ -1,27 +1,36 @@
 """write_file, edit_file and apply_patch."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from agentnb.cancel import CancelToken
+from agentnb.code.languages import language_of
 from agentnb.tools.files import matching
 from agentnb.tools.files.document import Document, Splice, with_lf
 from agentnb.tools.files.draft import Draft
 from agentnb.tools.files.guards import BrokenSyntax, check_syntax
 from agentnb.tools.files.hunks import apply_file
 from agentnb.tools.files.matching import Place
+from agentnb.tools.files.notebook import Notebook
 from agentnb.tools.files.patch import parse_patch
 from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.function import register_tool
 from agentnb.tools.tool import Running, Tool, ToolError
 
+_ONE_LINE = (".json", ".jsonl", ".ipynb", ".tex", ".min.js", ".bat", ".ps1")  # Or `\n` is theirs.
+_QUOTED = re.compile(
+    r"""((?<!")"(?:[^"\\]|\\.)+"(?!")|(?<!['\w])[rbf]?'(?:[^'\\]|\\.)+'(?!')|/\\n\S?/)"""
+)
+
 
 def editing_tools(workspace: Workspace) -> list[Tool]:
     @register_tool(risk="edit")
-    def write_file(path: str, content: str) -> str:
+    def write_file(path: str, content: str, append: bool = False) -> str:
         """Write a whole file."""
-        return _write(workspace, path, content).save()
+        return _write(workspace, path, content, append).save()
 
     @register_tool(risk="edit")
     def edit_file(path: str, old: str, new: str, all: bool = False) -> str:
@@ -51,10 +60,26 @@ def editing_tools(workspace: Workspace) -> list[Tool]:
     return [write_file, edit_file, apply_patch]
 
 
-def _write(workspace: Workspace, path: str, content: str) -> Draft:
+def _write(workspace: Workspace, path: str, content: str, append: bool = False) -> Draft:
     draft = Draft(workspace)
-    draft.put(path, draft.get(path, create=True).rewritten(content))
+    document = draft.get(path, create=True)
+    before = document.text.removesuffix("\n") + "\n" if append and document.text else ""
+    draft.put(path, document.rewritten(before + _unescaped(path, content)))
     return draft
+
+
+def _unescaped(path: str, content: str) -> str:
+    """A model may escape a file twice. Inside a string of the code, a `\\n` is meant, and stays."""
+    if "\n" in content.strip() or "\\n" not in content or path.lower().endswith(_ONE_LINE):
+        return content
+    with suppress(ValueError):
+        if '\\"' in content or "\\\\n" in content:  # All of it is escaped, as in JSON.
+            return str(json.loads(f'"{content.strip()}"'))
+    if not language_of(path) and content.count("\\n") < 2:
+        return content
+    parts = _QUOTED.split(content) if language_of(path) or path.endswith(".sh") else [content]
+    parts[::2] = (re.sub(r"(?:\\r)?\\n", "\n", part).replace("\\t", "\t") for part in parts[::2])
+    return "".join(parts)
 
 
 def _edit(workspace: Workspace, path: str, old: str, new: str, all: bool = False) -> Draft:
@@ -62,7 +87,9 @@ def _edit(workspace: Workspace, path: str, old: str, new: str, all: bool = False
     if not old and not draft.exists(path):
         raise ToolError(f"{path} does not exist. Create it with write_file.")
     old, new = (with_lf(text.removeprefix("\ufeff")) for text in (old, new))
-    draft.put(path, _replaced(draft.get(path), old, new, everywhere=all))
+    if isinstance(document := draft.get(path), Notebook):
+        old, new = document.as_source(old), document.as_source(new)
+    draft.put(path, _replaced(document, old, new, everywhere=all))
     return draft
 
 

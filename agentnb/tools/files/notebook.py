@@ -4,15 +4,19 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from agentnb.text import one_line
+from agentnb.cells import OUTPUT_MARK, printed
+from agentnb.text import names_in, one_line
 from agentnb.tools.files.document import Document, Splice, printable, with_lf
 from agentnb.tools.tool import ToolError
 
-MAX_NOTEBOOK_BYTES = 50_000_000  # Mostly pictures, which the model is never shown.
+MAX_NOTEBOOK_BYTES = 50_000_000  # Mostly pictures.
+LIKE = 0.8
+MAX_COMPARED = 10_000
 
 _HEADING = re.compile(r"^# %% cell(?: (\d{1,9}))?(?: \((code|markdown|raw)\))? *$\n?", re.MULTILINE)
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -24,8 +28,9 @@ class Cell(NamedTuple):
     source: str
 
 
-def is_notebook(name: str) -> bool:
-    return name.lower().endswith(".ipynb")
+def without_outputs(text: str) -> str:
+    """A model may copy the lines that only showed them."""
+    return re.sub(rf"(?m)^{OUTPUT_MARK}.*\n?", "", text)
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,35 @@ class Notebook(Document):
             for number, cell in enumerate(self.cells, 1)
         )
 
+    @property
+    def with_outputs(self) -> str:
+        """For reading only."""
+        parts = []
+        for number, (cell, saved) in enumerate(zip(self.cells, self.saved_cells, strict=True), 1):
+            parts.append(f"# %% cell {number} ({cell.kind})\n{cell.source}\n")
+            parts += (f"{OUTPUT_MARK}{line}\n" for line in printable(printed(saved)).splitlines())
+        return "".join(parts)
+
+    @property
+    def saved_cells(self) -> list[dict[str, Any]]:
+        return list(self._json["cells"])
+
     def rewritten(self, content: str) -> "Notebook":
         if content.lstrip().startswith("{") and '"cells"' in content:
             _validate(content)
-            return self._holding(content)
-        return self.spliced([Splice(0, len(self.text), with_lf(content))])
+            if not self._has_cells:
+                return self._holding(content)
+            content = Notebook(self.name, content).text  # So that the cells keep what is theirs.
+        return self.spliced([Splice(0, len(self.text), self.as_source(with_lf(content)))])
+
+    def as_source(self, text: str) -> str:
+        return text if f"\n{OUTPUT_MARK}" in self.text else without_outputs(text)
+
+    @property
+    def _has_cells(self) -> bool:
+        with suppress(ToolError):
+            return bool(self.cells)
+        return False
 
     def spliced(self, splices: Sequence[Splice]) -> "Notebook":
         if any(_HEADING.search(cell.source) for cell in self.cells):
@@ -85,10 +114,10 @@ class Notebook(Document):
 
     def _holding(self, dumped: str) -> "Notebook":
         plain = Document(self.name, self.raw).rewritten(printable(dumped))
-        return Notebook(self.name, plain.raw, self.bom)
+        return Notebook(self.name, plain.raw, self.bom, self.encoding)
 
     def _rebuilt(self, wanted: list[tuple[int, Cell]]) -> list[dict[str, Any]]:
-        """A cell keeps its id, outputs and metadata, even if the model numbered it afresh."""
+        """A cell keeps its id, even if it is numbered afresh, and its outputs unless it changed."""
         unused = dict(enumerate(self.cells, 1))
         origins: dict[int, int] = {}
         for place, (number, cell) in enumerate(wanted):
@@ -100,15 +129,14 @@ class Notebook(Document):
             if place not in origins and cell in moved:
                 origins[place] = moved.pop(cell)
                 del unused[origins[place]]
+        edited = _edited({p: one for p, one in enumerate(wanted) if p not in origins}, unused)
         cells = []
-        for place, (number, cell) in enumerate(wanted):
+        for place, (_, cell) in enumerate(wanted):
             if place in origins:
                 cells.append(self._json["cells"][origins[place] - 1])
-            elif number in unused and unused[number].kind == cell.kind:
-                del unused[number]
-                cells.append(_with_source(self._json["cells"][number - 1], cell.source))
             else:
-                cells.append(_with_source(self._new_cell(cell.kind, place), cell.source))
+                was = self._json["cells"][edited[place] - 1] if place in edited else None
+                cells.append(_with_source(was or self._new_cell(cell.kind, place), cell.source))
         return cells
 
     def _new_cell(self, kind: str, place: int) -> dict[str, Any]:
@@ -131,9 +159,31 @@ def _split(text: str) -> list[tuple[int, Cell]]:
     ]
 
 
+def _edited(new: dict[int, tuple[int, Cell]], old: dict[int, Cell]) -> dict[int, int]:
+    """For each changed cell's place, the number that it had: that of its like, or else its own."""
+    pairs = [
+        (_likeness(was.source, cell.source) + LIKE * (number == said), place, number)
+        for place, (said, cell) in new.items()
+        for number, was in old.items()
+        if was.kind == cell.kind and (number == said or len(new) * len(old) <= MAX_COMPARED)
+    ]
+    found: dict[int, int] = {}
+    for likeness, place, number in sorted(pairs, reverse=True):
+        if likeness >= LIKE and place not in found and number not in found.values():
+            found[place] = number
+    return found
+
+
+def _likeness(one: str, other: str) -> float:
+    """From 0 to 2, by their words."""
+    words = names_in(one), names_in(other)
+    return 2 * len(words[0] & words[1]) / max(len(words[0] | words[1]), 1)
+
+
 def _with_source(cell: dict[str, Any], source: str) -> dict[str, Any]:
     return {
         **cell,
+        **({"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else {}),
         "source": source if isinstance(cell["source"], str) else source.splitlines(True),
     }
 

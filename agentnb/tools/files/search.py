@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from agentnb.cells import is_notebook
 from agentnb.text import one_line
 from agentnb.tools.files.document import MAX_BYTES, Binary, in_bytes, text_size
-from agentnb.tools.files.notebook import is_notebook
 from agentnb.tools.files.workspace import Workspace
 from agentnb.tools.function import register_tool
 from agentnb.tools.tool import Running, Tool, ToolError

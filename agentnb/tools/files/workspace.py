@@ -9,12 +9,13 @@ from functools import reduce
 from itertools import islice
 from pathlib import Path, PurePath
 
+from agentnb.cells import is_notebook
 from agentnb.secrets import is_secret, is_secret_name
 from agentnb.settings import folder
-from agentnb.text import one_line
+from agentnb.text import decoded, one_line
 from agentnb.tools.access import Access
 from agentnb.tools.files.document import HEAD_BYTES, Document, read_bytes, text_size
-from agentnb.tools.files.notebook import MAX_NOTEBOOK_BYTES, Notebook, is_notebook
+from agentnb.tools.files.notebook import MAX_NOTEBOOK_BYTES, Notebook
 from agentnb.tools.files.pdf import is_pdf, pdf_text
 from agentnb.tools.tool import ToolError
 from agentnb.walk import IgnoreRules, walk
@@ -103,12 +104,19 @@ class Workspace:
     def read(self, path: str | PurePath) -> str:
         """A file as the model sees it: LF, no BOM, a notebook as cells, a PDF as text."""
         real = self.existing(path)
-        return pdf_text(real, self.relative(real)) if is_pdf(real.name) else self.load(real).text
+        if is_pdf(real.name):
+            return pdf_text(real, self.relative(real))
+        document = self.load(real)
+        return document.with_outputs if isinstance(document, Notebook) else document.text
 
     def read_if_text(self, path: str) -> str | None:
         with suppress(ToolError, OSError):
             return self.load(self.resolve(path)).text
         return None
+
+    def read_prose(self, path: str) -> str:
+        """A file that is never written back, in whatever encoding it was saved."""
+        return decoded(read_bytes(self.existing(path), path))
 
     def read_start(self, path: str | PurePath) -> str:
         """The first few kilobytes of a text file of any size."""

@@ -13,17 +13,19 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from agentnb.cancel import Cancelled, CancelToken
 from agentnb.text import clip, counted
-from agentnb.tools.tool import Output
+from agentnb.tools.kernel.figures import describe
+from agentnb.tools.tool import MAX_IMAGES, Output
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 _MOST_CHARACTERS = 20_000
-_MOST_IMAGES = 4
 
 
 def execute(shell: "InteractiveShell", code: str, cancel: CancelToken) -> Output:
@@ -34,6 +36,7 @@ def execute(shell: "InteractiveShell", code: str, cancel: CancelToken) -> Output
             for owner, name in ((sys, "stdout"), (sys, "stderr"), (shell, "display_pub")):
                 stack.enter_context(_diverted(owner, name, capture))
             stack.enter_context(_new_figures_to(capture))
+            stack.enter_context(_figures_in_words(code))
             capture.ok = _run_as_cell(shell, code)
 
     _until_cancelled(work, cancel)
@@ -141,8 +144,8 @@ class _Capture(io.TextIOBase):
             self.images.append(
                 image if isinstance(image, str) else base64.b64encode(image).decode()
             )
-            del self.images[:-_MOST_IMAGES]
-        elif "text/plain" in data:
+            del self.images[:-MAX_IMAGES]
+        if "text/plain" in data:
             self.write(f"{data['text/plain']}\n")
 
     def clear_output(self, wait: bool = False) -> None:
@@ -201,7 +204,21 @@ def _new_figures_to(capture: _Capture) -> Iterator[None]:
             except Exception as error:  # Much of a figure is first looked at when it is drawn.
                 capture.ok = False
                 capture.write(f"The figure could not be drawn: {error}\n")
-            capture.publish({"image/png": png.getvalue()})
+            capture.publish({"image/png": png.getvalue(), "text/plain": describe(figure)})
+
+
+@contextmanager
+def _figures_in_words(code: str) -> Iterator[None]:
+    """`plt.show()` publishes a figure's repr beside its picture."""
+    if "matplotlib" not in sys.modules and not ("plot" in code and find_spec("matplotlib")):
+        yield
+        return
+    figure: Any = import_module("matplotlib.figure").Figure
+    usual, figure.__repr__ = figure.__repr__, describe
+    try:
+        yield
+    finally:
+        figure.__repr__ = usual
 
 
 def _open_figures() -> list[int]:

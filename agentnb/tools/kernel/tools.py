@@ -31,17 +31,25 @@ def kernel_tools(shell: "InteractiveShell") -> list[Tool]:
     @register_tool(risk="read")
     def offer_cell(code: str) -> str:
         """Give the user code as a new cell, not run."""
-        shell.set_next_input(code)
+        offer(shell, code)
         return "Offered. It has not run: the user decides."
 
     run_python.preview = lambda arguments: str(arguments["code"])
     return [show_variable, run_python, offer_cell]
 
 
-def variables_injection(shell: "InteractiveShell") -> Callable[[], str]:
+def offer(shell: "InteractiveShell", code: str) -> None:
+    """A notebook takes one new cell from each cell that runs, so several are joined."""
+    count, earlier = shell.meta.get("agentnb_offered", (None, []))
+    cells = [*dict.fromkeys([*(earlier if count == shell.execution_count else ()), code])]
+    shell.meta["agentnb_offered"] = shell.execution_count, cells
+    shell.set_next_input("\n\n".join(cells))
+
+
+def variables_injection(shell: "InteractiveShell") -> Callable[[str], str]:
     """Puts the variables in the prompt, for a model that would never think of asking."""
 
-    def notebook_variables() -> str:
-        return without_secrets(listing(user_variables(shell)), shell)
+    def notebook_variables(request: str) -> str:
+        return without_secrets(listing(user_variables(shell), request), shell)
 
     return notebook_variables

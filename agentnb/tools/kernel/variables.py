@@ -5,13 +5,14 @@ import numbers
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta
 from itertools import islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from agentnb.secrets import MASK, Secrets, names_a_secret
-from agentnb.text import counted, one_line
+from agentnb.text import clip, counted, names_in, one_line
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -21,6 +22,7 @@ _COLUMNS = 30
 _DEPTH = 3
 _SIMPLE = (type(None), numbers.Number, date, time, timedelta, PurePath, range)
 _COLLECTIONS = (list, tuple, set, frozenset)
+_NAMED_STRING = re.compile(r"""(\w+)["']?\s*(?:: ?str ?)?[=:]\s*(["'])([^"'\n]+)\2""")
 _KEY_SHAPED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
@@ -37,12 +39,12 @@ def user_variables(shell: "InteractiveShell") -> dict[str, Any]:
     }
 
 
-def listing(variables: Mapping[str, Any]) -> str:
-    """Tables first, then the newest, for as long as there is room."""
-    names = list(variables)[::-1]
-    names.sort(key=lambda name: not _is_table(variables[name]))
+def listing(variables: Mapping[str, Any], request: str = "") -> str:
+    """Those that the request names, then tables, then the newest, for as long as there is room."""
+    names, asked = list(variables)[::-1], names_in(request)
+    names.sort(key=lambda name: (name not in asked, not _is_table(variables[name])))
     shown: list[str] = []
-    room = _LISTING_CHARACTERS
+    room = _LISTING_CHARACTERS * (2 if asked.intersection(names) else 1)
     for name in names[:100]:
         text = describe(name, variables[name], rows=5)
         if len(text) > room:
@@ -61,10 +63,24 @@ def describe(name: str, value: Any, *, rows: int) -> str:
         if _is_table(value):
             return f"{name}: {_table(value, rows)}"
         if inspect.isfunction(value):
-            return f"{name}: function({', '.join(inspect.signature(value).parameters)})"
+            parameters = ", ".join(inspect.signature(value).parameters)
+            return f"{name}: function({parameters}){_source(value, rows)}"
         return f"{name} = {_entry(name, value, rows, _DEPTH)}"
     except Exception:  # Looking at the user's object runs the user's code, which may do anything.
         return f"{name} = <{type(value).__name__}>"
+
+
+def _source(function: Any, rows: int) -> str:
+    """Of one that a cell defines. What a file defines can be read there."""
+    with suppress(OSError):
+        if function.__module__ == "__main__":
+            source = _KEY_SHAPED.sub(MASK, inspect.getsource(function).rstrip())
+            return "\n" + clip(_NAMED_STRING.sub(_masked_if_secret, source), 400 * rows)
+    return ""
+
+
+def _masked_if_secret(found: re.Match[str]) -> str:
+    return found[0].replace(found[3], MASK) if names_a_secret(found[1]) else found[0]
 
 
 def without_secrets(text: str, shell: "InteractiveShell") -> str:

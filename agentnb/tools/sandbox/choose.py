@@ -12,6 +12,10 @@ from agentnb.tools.sandbox.container import Container
 from agentnb.tools.sandbox.runners import Posix, Runner, Windows
 from agentnb.tools.sandbox.view import View
 
+NO_SANDBOX = (
+    "There is no sandbox: a command or a test of the model's can read and change all that you "
+    "can, Drive included. Read each command before you approve it."
+)
 _BEST_FIRST = ("bubblewrap", "landlock")
 _PROBE_SECONDS = 30
 

@@ -9,6 +9,7 @@ therefore given to each of its neighbours and not to their folder.
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import socket
 import stat
@@ -29,6 +30,13 @@ SCOPED = 1 | 2  # Abstract sockets and signals stay inside the sandbox.
 # Each machine's audit number, and its number for socket().
 MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 IO_URING_SETUP, X32_CALLS = 425, 0x40000000
+
+NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
+READ_ONLY, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 32, 4096, 1 << 14, 1 << 18
+SET_INTERFACE_FLAGS = 0x8914
+KERNEL_SETTINGS = [
+    f"/proc/{name}" for name in ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi")
+]
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -77,18 +85,59 @@ def restrict_files(rules: dict[str, str]) -> None:
     os.close(ruleset)
 
 
-def restrict_sockets(*, unix: bool) -> None:
+def own_loopback() -> bool:
+    """A network with nothing in it but this command, where the machine allows that."""
+    user, group = os.getuid(), os.getgid()
+    with contextlib.suppress(OSError):
+        if libc.unshare(NEW_NETWORK) < 0:
+            checked("unshare", NEW_USER | NEW_NETWORK)
+            maps = {
+                "setgroups": "deny",
+                "uid_map": f"{user} {user} 1",
+                "gid_map": f"{group} {group} 1",
+            }
+            for name, line in maps.items():
+                with open(f"/proc/self/{name}", "w") as file:
+                    file.write(line)
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", 1))
+        return True
+    return False
+
+
+def shield_kernel_settings() -> bool:
+    """Whether /proc can be opened for writing with no way to the machine's own settings.
+
+    CUDA names its threads there as it starts. Landlock can't grant a process only its own part.
+    """
+    if os.geteuid() != 0:
+        return True
+    present = [path for path in KERNEL_SETTINGS if os.path.exists(path)]
+    with contextlib.suppress(OSError):
+        if exposed := [path for path in present if not os.statvfs(path).f_flag & os.ST_RDONLY]:
+            checked("unshare", NEW_MOUNTS)
+            checked("mount", None, b"/", None, RECURSIVE | PRIVATE, None)
+        for path in map(os.fsencode, exposed):
+            checked("mount", path, path, None, BIND | RECURSIVE, None)
+            checked("mount", None, path, None, BIND | REMOUNT | READ_ONLY, None)
+        return True
+    return False
+
+
+def restrict_sockets(*, unix: bool, internet: bool) -> None:
     """A seccomp filter, since Landlock's own network rules know neither UDP nor addresses."""
     machine, socket_call = MACHINES[os.uname().machine]
     load, equals, at_least, give = 0x20, 0x15, 0x35, 0x06
     program = (  # Each is (operation, skip if true, skip if false, value).
         (load, 0, 0, 4),
-        (equals, 0, 7, machine),
+        (equals, 0, 9, machine),
         (load, 0, 0, 0),
-        (at_least, 5, 0, X32_CALLS),
-        (equals, 4, 0, IO_URING_SETUP),  # It can open sockets too.
-        (equals, 0, 2, socket_call),
+        (at_least, 7, 0, X32_CALLS),
+        (equals, 6, 0, IO_URING_SETUP),  # It can open sockets too.
+        (equals, 0, 4, socket_call),
         (load, 0, 0, 16),
+        (equals, 2 if internet else 3, 0, socket.AF_INET),
+        (equals, 1 if internet else 2, 0, socket.AF_INET6),
         (equals, 0 if unix else 1, 1, socket.AF_UNIX),
         (give, 0, 0, 0x7FFF0000),
         (give, 0, 0, 0x00050000 | errno.ENETDOWN),
@@ -111,9 +160,10 @@ def main(network: str, *arguments: str) -> None:
     rules = {path: access for access, path in (rule.split(":", 1) for rule in arguments[:split])}
     try:
         checked("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        restrict_files(rules)
+        has_loopback = network != "online" and own_loopback()
+        restrict_files(rules | ({"/proc": "write"} if shield_kernel_settings() else {}))
         if network != "online":
-            restrict_sockets(unix=network == "offline")
+            restrict_sockets(unix=network == "offline", internet=has_loopback)
         drop_capabilities()
     except (OSError, KeyError) as error:
         sys.exit(f"Landlock: {error}")

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 from collections.abc import Hashable, Mapping
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Protocol
 
 from agentnb.tools.sandbox import wrappers
 from agentnb.tools.sandbox.view import MAX_SECRETS, TMP, Rules, View
+from agentnb.tools.shell.commands.effects import installs_python_packages
 from agentnb.tools.shell.commands.unwrap import named_paths
 from agentnb.tools.shell.process.jobs import PYTHON, SUPERVISOR, DirectJob, Job, Supervisor
 
 # Tools that fail when they can't write their cache in the home folder.
 _CACHES = (
     "GOCACHE IPYTHONDIR JUPYTER_RUNTIME_DIR MPLCONFIGDIR PIP_CACHE_DIR UV_CACHE_DIR "
-    "npm_config_cache"
+    "JUPYTER_CONFIG_DIR npm_config_cache"
 )
+_INSTALLER = re.compile(r"pip|uv")
 
 
 class Runner(Protocol):
@@ -93,7 +96,10 @@ class Posix:
         if self.name == "none":
             return self._start(command, env, output, {}, network=True)
         named = named_paths(command) if str(TMP) in command else []
-        rules = self._view.rules(named, approved=approved)
+        installs = (
+            approved and bool(_INSTALLER.search(command)) and installs_python_packages(command)
+        )
+        rules = self._view.rules(named, approved=approved, installs=installs)
         if sum(access == "hide" for access in rules.values()) > MAX_SECRETS:
             raise OSError(
                 f"the sandbox can hide {MAX_SECRETS:,} secret files, and the workspace has more. "

@@ -50,7 +50,7 @@ class _Pin:
 class Tripwire:
     def __init__(self, view: View, sandbox: str) -> None:
         self._view, self._sandbox = view, sandbox
-        self._git = view.workspace / ".git"
+        self._git = next(iter(view.git_folders), view.workspace / ".git")
         self._dotenvs = {view.workspace / ".env", Path.cwd() / ".env"}
         self._before: dict[Path, _Copy | None] = {}
         self._pins: dict[Path, _Pin] = {}
@@ -84,10 +84,12 @@ class Tripwire:
                 changed.add(path)
                 with contextlib.suppress(OSError):
                     _put_back(path, self._before.get(path))
-        return sorted(path.relative_to(self._view.workspace).as_posix() for path in changed)
+        return sorted(
+            Path(os.path.relpath(path, self._view.workspace)).as_posix() for path in changed
+        )
 
     def _is_inside(self, path: Path) -> bool:
-        return self._view.workspace in path.parents
+        return any(folder in path.parents for folder in (self._view.workspace, self._git))
 
     def _git_files(self) -> Iterator[Path]:
         if self._git.is_dir():

@@ -4,14 +4,19 @@ Everything is readable and nothing writable, but for these rules. The deepest ru
 """
 
 import os
+import site
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from agentnb.secrets import is_secret
 from agentnb.settings import Settings, folder
 from agentnb.tools.access import Access
+from agentnb.tools.environment import project_environment
+from agentnb.tools.sandbox.git_folders import git_folders
 from agentnb.tools.sandbox.secret_files import DRIVE, SecretFiles
 from agentnb.tools.shell.process.jobs import PYTHON, SUPERVISOR
 
@@ -33,6 +38,8 @@ _TOOLCHAINS = (
     ".local/lib .local/pipx .local/share/jupyter .local/share/mise .local/share/pipx "
     ".local/share/pnpm .local/share/uv .local/share/virtualenvs"
 )
+_MODEL_CACHES = (".cache/torch", ".triton")
+_HUB_FOLDERS = ("hub", "datasets", "xet", "modules", "assets")
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pkg", "src", "pyvenv.cfg")
 _LOGINS = (
     ".cache/huggingface/token .cache/huggingface/stored_tokens .cargo/credentials "
@@ -56,6 +63,10 @@ class View:
         self._home = Path.home().resolve()
         self._closed = closed_paths(settings)
         self._finder = SecretFiles()
+        # A project that was only downloaded must not choose which `ls` a reader runs.
+        may_run = settings.mode != "read-only"
+        self.environment = project_environment(self.workspace) if may_run else None
+        self.git_folders = git_folders(self.workspace)
         # Settled now, so that no link that a command makes later can widen the view.
         needed = (path for path in self._toolchain() if not self._is_writable(path))
         self._needed = _real(filter(os.path.exists, needed))
@@ -67,13 +78,15 @@ class View:
         rules |= dict.fromkeys(self._needed, "read")
         return _effective(rules | {self.scratch: "write", self.workspace: "write"})
 
-    def rules(self, named: Sequence[Path], *, approved: bool) -> Rules:
+    def rules(self, named: Sequence[Path], *, approved: bool, installs: bool = False) -> Rules:
         """`named` are the paths that the command spells out; those in /tmp become readable."""
         opened = [path for path in map(self._opening, named) if path]
         rules: Rules = dict.fromkeys(_real(_PRIVATE), "hide")
         rules |= dict.fromkeys([*self._needed, *opened], "read")
         rules |= self._home_rules()
+        rules |= self._model_caches()
         rules |= self.repository(approved=approved)
+        rules |= self._packages(installs=installs)
         rules |= dict.fromkeys(self.access.data, "read")
         rules = {path: right for path, right in rules.items() if not self.access.is_hidden(path)}
         secrets = [*self._closed, *self.secrets(), *self.access.hidden]
@@ -95,11 +108,40 @@ class View:
         rules |= {git / "hooks": "read", git / "config": "read"}
         if git.is_file():  # It names the real folder, and so which hooks run.
             rules[git] = "read"
-        return {
-            path: access
-            for path, access in rules.items()
-            if self.workspace in path.parents and os.path.realpath(path) == str(path)
-        }
+        rules = {path: right for path, right in rules.items() if self.workspace in path.parents}
+        for real in self.git_folders:
+            rules[real] = "write" if approved else "read"
+            rules |= {real / name: "read" for name in ("hooks", "config", "commondir")}
+        return {path: right for path, right in rules.items() if os.path.realpath(path) == str(path)}
+
+    def _packages(self, *, installs: bool) -> Rules:
+        """Only an approved install changes the Python that runs the tests, and never agentnb."""
+        if self.environment and os.path.realpath(self.environment) == str(self.environment):
+            return {self.environment.parent: "write" if installs else "read"}
+        if not installs:
+            return {}
+        data = Path(sysconfig.get_path("data"))
+        places = [
+            *map(sysconfig.get_path, ("purelib", "platlib", "scripts")),
+            site.getusersitepackages(),
+        ]
+        places += [str(data / name) for name in ("share", "etc", "include")]
+        rules: Rules = dict.fromkeys(_real(places), "write")
+        own = Path(__file__).resolve().parents[2]
+        return rules | ({own: "read"} if any(map(own.is_relative_to, rules)) else {})
+
+    def _model_caches(self) -> Rules:
+        """Beside a login, only the folders of downloads."""
+        hub = self._home / ".cache/huggingface"
+        has_login = any(os.path.exists(path) for path in self._closed if path.parent == hub)
+        hubs = [hub / name for name in _HUB_FOLDERS] if has_login else [hub]
+        folders = [*hubs, *(self._home / name for name in _MODEL_CACHES)]
+        if self._home.is_relative_to(self.workspace):
+            return {}
+        for path in folders:
+            with suppress(OSError):
+                path.mkdir(parents=True, exist_ok=True)
+        return {path: "write" for path in folders if os.path.realpath(path) == str(path)}
 
     def _home_rules(self) -> Rules:
         entries = sorted(self._home.glob("*")) if self._home != self._home.parent else []

@@ -15,6 +15,8 @@ from agentnb.cancel import CancelToken
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.tools.access import Access
+from agentnb.tools.environment import lend_pytest, project_environment
+from agentnb.tools.sandbox.blame import blame
 from agentnb.tools.sandbox.choose import open_runner
 from agentnb.tools.sandbox.tripwire import Tripwire
 from agentnb.tools.sandbox.view import SCRATCH_PREFIX, View
@@ -138,6 +140,11 @@ class Shell:
         output, goes_on = self._secrets.mask(output), len(self._unread) > jobs
         return Ran(TIMED_OUT if code is None else code, output, code is None, goes_on)
 
+    def blame(self, output: str) -> str:
+        """A sentence with a space before it, if the sandbox may be why a command failed."""
+        cause = blame(output, self.sandbox, has_network=self.always_approved)
+        return cause and f" {cause}"
+
     def poll(self, cancel: CancelToken, timeout: float) -> list[tuple[str, bool, str]]:
         """Wait so long for background commands. Of each: whether it runs on, and new output."""
         deadline = time.monotonic() + timeout
@@ -199,6 +206,13 @@ class Shell:
         variables = self._secrets.environment()
         path = [variables.get("PATH", os.defpath), str(Path(sys.executable).parent)]
         variables |= {"PATH": os.pathsep.join(path), "TMPDIR": str(self.scratch)}
+        if programs := self._view.environment:
+            variables["PATH"] = os.pathsep.join([str(programs), *path])
+            variables["VIRTUAL_ENV"] = str(programs.parent)
+            if lend_pytest(programs, lent := self.scratch / "lent"):
+                paths = filter(None, [variables.get("PYTHONPATH"), str(lent)])
+                variables["PYTHONPATH"] = os.pathsep.join(paths)
+        self.python_path = variables.get("PYTHONPATH", "")
         return {name: value for name, value in variables.items() if name not in _NOT_INHERITED}
 
 
@@ -211,4 +225,5 @@ def _lingers(job: Job) -> bool:
 
 
 def _circumstances(settings: Settings, secrets: Secrets) -> object:
-    return settings, secrets, dict(os.environ), list(sys.path), Path.cwd()
+    own_python = project_environment(settings.workspace)
+    return settings, secrets, dict(os.environ), list(sys.path), Path.cwd(), own_python

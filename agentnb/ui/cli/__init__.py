@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from agentnb.errors import AgentError
-from agentnb.ui.cli import history, hosting, memory, work
+from agentnb.ui.cli import history, hosting, jobs, memory, work
 from agentnb.ui.cli.options import invoke, new_app, resembles, spread
 from agentnb.ui.cli.output import JsonLines, discard_output, remark, say
 
@@ -19,6 +19,9 @@ COMMANDS: Sequence[Any] = (
     work.run,
     work.compete,
     work.resume,
+    jobs.submit,
+    jobs.jobs,
+    jobs.fetch,
     history.undo,
     history.recover,
     history.save,

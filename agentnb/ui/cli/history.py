@@ -1,5 +1,6 @@
 """The commands that read, or take back, what earlier runs did. None of them needs a model."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ from agentnb.errors import AgentError
 from agentnb.text import counted
 from agentnb.ui.cli.options import Json, Place, RunName, ToStep, given
 from agentnb.ui.cli.output import JsonLines, remark, say
+from agentnb.ui.presence import notebooks_place
 
 if TYPE_CHECKING:
     from agentnb.state.journal import Journal
@@ -70,11 +72,15 @@ def diff(
     step: Annotated[int | None, Option(metavar="N", min=1, help="Only this step.")] = None,
     place: Place,
 ) -> None:
-    """Show what a run, or one step of it, changed."""
+    """Show what a run, or one step of it, changed. In a pipe, it is a patch for `git apply`."""
     from agentnb.ui.terminal.screen import Screen
 
-    if patch := open_project(place).step_diff(run, step):
-        Screen().patch(patch)
+    project = open_project(place)
+    if sys.stdout.isatty() and (text := project.step_diff(run, step)):
+        Screen().patch(text)
+    elif patch := project.patch(run, step):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(patch)
     else:
         remark("No file changed.")
 
@@ -156,6 +162,8 @@ def open_project(place: Place) -> "Project":
 
     settings = Settings.load(**given(place))
     project = Project(settings)
+    if not (place.workspace or project.runs()) and (beside := notebooks_place()):
+        project = Project(settings := Settings.load(**beside | given(place)))
     for notice in project.restore():
         remark(notice.text)
     # A deleted workspace still has its history. A misspelt one would get a memory of its own.

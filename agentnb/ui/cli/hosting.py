@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agentnb.ui.cli.options import Json, Place, Setup, given
+from agentnb.ui.cli.options import Full, Json, Place, Setup, given
 from agentnb.ui.cli.output import json_lines, say
 
 
@@ -35,20 +35,18 @@ def connect(
     say(f"Connected to {connection.model} at {connection.host}. Now run: agentnb")
 
 
-def doctor(setup: Setup, place: Place, as_json: Json = False) -> int:
+def doctor(setup: Setup, place: Place, full: Full = False, as_json: Json = False) -> int:
     """Examine the set-up, and say how to mend what is wrong."""
     from agentnb.settings import Settings
     from agentnb.ui.doctor import examine
 
     well = True
     settings = Settings.load(**given(setup, place))
-    for finding in examine(settings):
+    for finding in examine(settings, full=full):
         well = well and finding.ok
         if as_json:
             with json_lines() as lines:
                 lines.write("finding", asdict(finding))
         else:
-            say(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.topic:<11} {finding.detail}")
-            if finding.mend:
-                say(f"{'':<17} {finding.mend}")
+            say(finding.in_words())
     return 0 if well else 1

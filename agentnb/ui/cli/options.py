@@ -15,6 +15,9 @@ from agentnb.errors import AgentError
 UsageError: Any = typer.BadParameter.__base__
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else.")]
+Full = Annotated[
+    bool, Option("--full", help="Also try the GPU, the model and the store, for a bug report.")
+]
 RunName = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's name or its start. Default: the latest.")
 ]
@@ -56,6 +59,7 @@ class Terms(NamedTuple):
     target: Annotated[float | None, _option("NUMBER", "The score that means done.")] = None
     hide: Annotated[list[str] | None, _option("GLOB", "Files only the scorer may read.")] = None
     data: Annotated[list[str] | None, _option("DIR", "A folder to read, never to write.")] = None
+    mcp: Annotated[str | None, _option("FILE", "Use the tools of these MCP servers.")] = None
     max_steps: Annotated[int | None, _option("N", "Stop after N steps.")] = None
     max_seconds: Annotated[float | None, _option("N", "Stop after N seconds.")] = None
     max_tokens: Annotated[int | None, _option("N", "Stop after N tokens.")] = None
@@ -82,7 +86,9 @@ class Setup(NamedTuple):
 class Place(NamedTuple):
     """Where the files and their history are."""
 
-    workspace: Annotated[Path | None, _option("DIR", "The project. Default: here.")] = None
+    workspace: Annotated[
+        str | None, _option("DIR", "The project, or a git URL. Default: here.")
+    ] = None
     state: Annotated[Path | None, _option("DIR", "Where journals and checkpoints go.")] = None
     store: Annotated[
         str | None, _option("WHERE", "A lasting copy: DIR, drive or kaggle:OWNER/NAME.")

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from agentnb.errors import AgentError
+from agentnb.text import decoded
 from agentnb.ui.cli.options import (
     Columns,
     Host,
@@ -38,7 +39,7 @@ def chat(terms: Terms, setup: Setup, place: Place) -> int:
     """Talk to the agent. `agentnb` alone does the same."""
     from agentnb.ui.terminal.chat import Chat
 
-    return Chat(_agent(setup, place), given(terms)).run()
+    return Chat(open_agent(setup, place), given(terms)).run()
 
 
 def run(
@@ -56,9 +57,9 @@ def run(
             'check: agentnb run "fix the parser" --check "pytest -q"'
         )
     if prompt == "-":
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    agent = _agent(setup, place)
-    return _follow(agent, partial(agent.run, prompt, **given(terms)), as_json)
+        prompt = decoded(sys.stdin.buffer.read())
+    agent = open_agent(setup, place)
+    return follow(agent, partial(agent.run, prompt, **given(terms)), as_json)
 
 
 def compete(
@@ -76,8 +77,8 @@ def compete(
 
     --metric is auc, accuracy, f1, logloss, rmse, rmsle or mae.
     """
-    agent = _agent(setup, place)
-    return _follow(agent, partial(agent.compete, folder, **given(columns, terms)), as_json)
+    agent = open_agent(setup, place)
+    return follow(agent, partial(agent.compete, folder, **given(columns, terms)), as_json)
 
 
 def resume(
@@ -98,9 +99,9 @@ def resume(
     if reason and not deny:
         raise AgentError("--reason goes with --deny.")
     decision = not deny if deny or approve or always else None
-    agent = _agent(setup, place)
+    agent = open_agent(setup, place)
     go_on = partial(agent.resume, name, approve=decision, always=always, reason=reason)
-    return _follow(agent, partial(go_on, **for_resume(terms)), as_json, partial(agent.events, name))
+    return follow(agent, partial(go_on, **for_resume(terms)), as_json, partial(agent.events, name))
 
 
 def demo(
@@ -121,13 +122,13 @@ def demo(
         return run_demo(workspace, model=model, host=host, state=state, watch=view).exit_code
 
 
-def _agent(setup: Setup, place: Place) -> "Agent":
+def open_agent(setup: Setup, place: Place) -> "Agent":
     from agentnb.agent import Agent
 
     return Agent(**given(setup, place))
 
 
-def _follow(
+def follow(
     agent: "Agent", start: Callable[..., "Result"], as_json: bool, earlier: "Earlier" = list
 ) -> int:
     """Show a run to its end. Approvals are put to the person at the terminal, if there is one."""

@@ -1,6 +1,7 @@
 """`agentnb doctor`: one finding for each part of the set-up, with the way to mend it.
 
-It asks only the servers that a run would ask, spends no tokens, and changes nothing.
+It asks only the servers that a run would ask. Unless it is `full`, it spends no tokens and changes
+nothing.
 """
 
 from collections.abc import Iterator
@@ -8,12 +9,12 @@ from collections.abc import Iterator
 from agentnb.errors import AgentError
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
-from agentnb.ui.doctor import machine
+from agentnb.ui.doctor import machine, trials
 from agentnb.ui.doctor.finding import Check, Finding
 from agentnb.ui.doctor.providers import PROVIDER_CHECKS
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings, *, full: bool = False) -> Iterator[Finding]:
     """A part that fails does not keep the others from being examined."""
     secrets = Secrets.gather(settings)
     checks: list[tuple[str, Check]] = [
@@ -25,11 +26,13 @@ def examine(settings: Settings) -> Iterator[Finding]:
         ("disk", machine.check_disk),
         ("cloudflared", machine.check_cloudflared),
     ]
-    for topic, check in checks:
+
+    def masked(text: str) -> str:
+        return trials.for_sharing(secrets.mask(text)) if full else secrets.mask(text)
+
+    for topic, check in [*checks, *(trials.TRIALS if full else ())]:
         for found in _or_failure(topic, check(settings)):
-            yield Finding(
-                found.ok, found.topic, secrets.mask(found.detail), secrets.mask(found.mend)
-            )
+            yield Finding(found.ok, found.topic, masked(found.detail), masked(found.mend))
 
 
 def _or_failure(topic: str, findings: Iterator[Finding]) -> Iterator[Finding]:

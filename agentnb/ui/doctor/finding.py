@@ -16,6 +16,10 @@ class Finding:
     detail: str
     mend: str = ""
 
+    def in_words(self) -> str:
+        line = f"{'ok  ' if self.ok else 'FAIL'}  {self.topic:<11} {self.detail}"
+        return f"{line}\n{'':<17} {self.mend}" if self.mend else line
+
     @classmethod
     def of(cls, topic: str, error: AgentError) -> "Finding":
         """Every such message is a sentence on the fault, and then what to do about it."""

@@ -32,7 +32,8 @@ def card(block: Block) -> str:
     check = block.last(ev.Check)
     tone = "busy" if block.live else check_tone(check) if check else ""
     number = tag("div", f"number {tone}", str(opener.step), title=f"Step {opener.step}")
-    return tag("section", "step", number + tag("div", "body", body))
+    key = f"{block.run}-{opener.step}"  # By which the chat keeps open what the user has opened.
+    return tag("section", "step", number + tag("div", "body", body), data_key=key)
 
 
 def _discarded(block: Block) -> str:
@@ -80,7 +81,9 @@ def _remark(event: ev.Stored) -> str:
             summary = markup.output(event.summary)
             return fold("quiet", "Shortened older steps to fit the model's context", summary)
         case ev.Notice():
-            return notice(event.text, warning=event.level == "warning")
+            said = event.text and notice(event.text, warning=event.level == "warning")
+            is_diff = event.code.startswith("diff --git ")
+            return said + (markup.diff(event.code) if is_diff else markup.output(event.code))
         case ev.Resumed(fresh=True):
             return _divider("Resumed")
         case ev.NewGoal(goal=goal):
@@ -158,7 +161,8 @@ def _call(call: ev.ToolCall, block: Block) -> str:
     body = _arguments(call, subject) + (markup.output(result.output) if result else "")
     failed = result is not None and not result.ok
     pictures = "".join(map(markup.image, result.images)) if result else ""
-    return fold("call", summary, body, opened=failed and state != "denied") + pictures
+    is_open = (failed and state != "denied") or call.name == "offer_cell"
+    return fold("call", summary, body, opened=is_open) + pictures
 
 
 def _call_state(call: ev.Call, result: ev.ToolResult | None, block: Block) -> tuple[str, str, str]:

@@ -21,7 +21,9 @@ def header(progress: Progress) -> str:
 
 
 def _output(progress: Progress) -> str:
-    """Of a command that takes a while."""
+    """Of a command that takes a while, or why the run waits."""
+    if isinstance(latest := progress.latest, ev.Countdown):
+        return tag("p", "running notice warn", escape(latest.reason))
     return tag("pre", "output running", escape(progress.output)) if progress.output else ""
 
 
@@ -64,7 +66,10 @@ def _action(progress: Progress) -> str:
     if not (latest := progress.latest):
         return _piece("Action", "Not finished", steps, "warn")
     if isinstance(latest, ev.Countdown):
-        return _piece("Action", f"Waiting {math.ceil(latest.seconds)} s", latest.reason, "warn")
+        wait = (
+            f"{'No answer for' if latest.is_silence else 'Waiting'} {math.ceil(latest.seconds)} s"
+        )
+        return _piece("Action", wait, latest.reason, "warn")
     step = f"step {latest.step}" if latest.step else "starting"
     return _piece("Action", _doing(latest), step, "busy")
 
@@ -106,8 +111,16 @@ def _stop(progress: Progress) -> str:
         _meter("stalls", spent.stalls.count, limits.stalls, str),
         _meter("repeats", spent.stalls.repeats, limits.repeats, str),
     )
-    label = tag("div", "label", "Stop " + tag("span", "hint", "when one of these runs out"))
+    label = tag(
+        "div", "label", "Stop " + tag("span", "hint", "when one runs out") + _sandbox(progress)
+    )
     return tag("div", "piece ceilings", label + tag("div", "meters", "".join(meters)))
+
+
+def _sandbox(progress: Progress) -> str:
+    name = progress.terms.sandbox if progress.terms else "none"
+    words, tone = ("no sandbox", "warn") if name == "none" else (f"sandbox: {name}", "")
+    return tag("span", f"sandbox {tone}", escape(words))
 
 
 def _meter(name: str, spent: Number, limit: Number, write: Callable[[Number], str]) -> str:
@@ -115,7 +128,8 @@ def _meter(name: str, spent: Number, limit: Number, write: Callable[[Number], st
     share = left / limit
     tone = "bad" if not left else "warn" if share <= 0.25 else ""
     bar = tag("div", "bar", tag("i", tone, "", style=f"width:{share:.0%}"))
-    words = tag("b", "" if left else "bad", write(left)) + (f" {name} " if name != "time" else " ")
+    unit = "" if name == "time" else f" {name.removesuffix('s') if left == 1 else name}"
+    words = tag("b", "" if left else "bad", write(left)) + f"{unit} left"
     return tag("div", "meter", words + bar, title=f"{name}: {write(left)} left of {write(limit)}")
 
 

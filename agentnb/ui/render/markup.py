@@ -17,7 +17,8 @@ from agentnb.text import clip
 from agentnb.ui.escapes import harmless
 
 MAX_TEXT = 20_000
-MAX_DIFF_LINES = 600
+MAX_DIFF_LINES, OPEN_DIFF_LINES, MAX_DIFF_FILES = 600, 40, 30
+_WAS_CUT = re.compile(r"(?m)^\[\.\.\. .* left out \.\.\.\]$")
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
@@ -100,22 +101,23 @@ def _image_as_words(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any
 
 
 def diff(text: str) -> str:
-    """Git's diff as one coloured listing for each file."""
-    lines = text.rstrip("\n").split("\n")
-    shown = "\n".join(lines[:MAX_DIFF_LINES])
-    files = "".join(map(_file_diff, filter(None, re.split(r"(?m)^(?=diff --git )", shown))))
-    if (more := len(lines) - MAX_DIFF_LINES) > 0:
-        files += tag("p", "note", f"{more:,} more lines of this diff are not shown.")
-    return files
+    """Git's diff as one coloured listing for each file. A long one is folded away."""
+    files, room = [], MAX_DIFF_LINES
+    for part in filter(None, re.split(r"(?m)^(?=diff --git )", text.rstrip("\n"))):
+        files.append(_file_diff(part, room, opened=text.count("\n") <= OPEN_DIFF_LINES))
+        room = max(room - part.count("\n"), 0)
+    more = f"And {len(files) - MAX_DIFF_FILES:,} more files." * (len(files) > MAX_DIFF_FILES)
+    return "".join(files[:MAX_DIFF_FILES]) + (more and tag("p", "note", more))
 
 
-def _file_diff(text: str) -> str:
+def _file_diff(text: str, room: int, *, opened: bool) -> str:
     head, *lines = text.rstrip("\n").split("\n")
     if not head.startswith("diff --git "):
         return output(text)
     name = re.split(r' "?b/', head)[-1].removesuffix('"')
     first = next((at for at, line in enumerate(lines) if _HUNK.match(line)), len(lines))
-    signs = [line[:1] for line in lines[first:]]
+    is_cut = bool(_WAS_CUT.search(text))  # Then no count of its lines would be true.
+    signs = [line[:1] for line in lines[first:] if not is_cut]
     summary = tag("span", "subject", escape(name))
     for words in ("new file", "deleted", "rename", "Binary"):
         if any(line.startswith(words) for line in lines[:first]):
@@ -123,8 +125,13 @@ def _file_diff(text: str) -> str:
     for sign, shown, tone in (("+", "+", "good"), ("-", "−", "bad")):
         if count := signs.count(sign):
             summary += tag("span", f"count {tone}", f" {shown}{count}")
-    rows = "".join(_diff_rows(lines[first:]))
-    return fold("diff", summary, rows and tag("pre", "lines", rows), opened=True)
+    rows = "".join(
+        _diff_rows(lines[first : first + room] or [line for line in lines if line.endswith(".")])
+    )
+    if (more := len(lines) - first - room) > 0:
+        rest = "The rest is not shown." if is_cut else f"{more:,} more lines are not shown."
+        rows += tag("span", "line gap", rest)
+    return fold("diff", summary, rows and tag("pre", "lines", rows), opened=opened)
 
 
 def _diff_rows(lines: Sequence[str]) -> Iterator[str]:

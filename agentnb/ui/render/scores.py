@@ -26,7 +26,7 @@ def board(progress: Progress) -> str:
 
 def candidate(one: Try, *, opened: bool = False) -> str:
     summary = (
-        tag("span", f"mark {_tone(one)}", "●")
+        tag("span", f"mark {tone_of(one)}", "●")
         + tag("span", "verb", f" {one.candidate.id} ")
         + tag("span", "subject", escape(one.idea))
         + tag("span", "count", f" {escape(one_line(one.result, 40))}")
@@ -82,8 +82,8 @@ def _best_so_far(tries: Sequence[Try], xs: Sequence[float], y: Callable[[float],
 def _dot(one: Try, x: float, y: Callable[[float], float]) -> str:
     height = HEIGHT - MARGIN / 2 if (score := one.candidate.score) is None else y(score)
     title = tag("title", "", escape(f"{one.candidate.id}: {one.result}. {one.idea}"))
-    return tag("circle", _tone(one), title, cx=str(x), cy=str(height), r="4.5")
+    return tag("circle", tone_of(one), title, cx=str(x), cy=str(height), r="4.5")
 
 
-def _tone(one: Try) -> str:
+def tone_of(one: Try) -> str:
     return "bad" if one.candidate.score is None else "good" if one.candidate.kept else "muted"

@@ -99,7 +99,7 @@ class Progress:
             case ev.ApprovalNeeded():
                 self.approval = event
             case ev.Undone():
-                self.undone = True
+                self.undone = not event.redo or not self.undone
             case ev.Finished():
                 self.finished = event
 
@@ -136,6 +136,10 @@ class Transcript:
             self._start_over(event)
         elif not isinstance(event, ev.Live):
             self._file(event)
+
+    def note(self, notice: ev.Notice) -> None:
+        """What the chat itself says. It belongs to no run."""
+        self.blocks.append(Block("", [notice]))
 
     def close(self) -> None:
         """No more events will come, so a run without an ending is one that was cut short."""

@@ -27,6 +27,7 @@ _VERBS = {
     "write_file": "Write",
     "edit_file": "Edit",
     "apply_patch": "Patch",
+    "run_notebook": "Run",
     "list_dir": "List",
     "grep_search": "Search",
 }

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
@@ -30,8 +31,25 @@ class DiscreetHistory(FileHistory):
             super().store_string(string)
 
 
+class _Names(Completer):
+    """A command at the start, and a file after an @."""
+
+    def __init__(self, commands: list[str], files: Callable[[], list[str]]) -> None:
+        self._commands, self._files = commands, files
+
+    def get_completions(self, document: Document, _: CompleteEvent) -> Iterable[Completion]:
+        typed, word = document.text_before_cursor, document.get_word_before_cursor(WORD=True)
+        if word.startswith("@"):
+            paths = (path for path in self._files() if f"/{word[1:].lower()}" in f"/{path.lower()}")
+            return [Completion(f"@{path}", -len(word)) for path in paths]
+        return [Completion(name, -len(typed)) for name in self._commands if name.startswith(typed)]
+
+
 def reader(
-    commands: Iterable[str], status: Callable[[], str], mask: Callable[[str], str]
+    commands: Iterable[str],
+    files: Callable[[], list[str]],
+    status: Callable[[], str],
+    mask: Callable[[str], str],
 ) -> Callable[[], str]:
     """A function that reads one message, and raises EOFError when there will be no more."""
     if not at_a_terminal():
@@ -42,7 +60,7 @@ def reader(
         prompt_continuation="  ",
         key_bindings=_keys(),
         history=DiscreetHistory(mask),
-        completer=WordCompleter(list(commands), sentence=True),
+        completer=_Names(list(commands), files),
         complete_while_typing=False,
         reserve_space_for_menu=0,
         bottom_toolbar=status,

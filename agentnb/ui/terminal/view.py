@@ -12,6 +12,7 @@ from agentnb.context.tries import Tries
 from agentnb.events import Event
 from agentnb.goals.feedback import gist
 from agentnb.text import counted, one_line
+from agentnb.ui.advice import IN_CHAT, with_advice
 from agentnb.ui.escapes import exact
 from agentnb.ui.render.words import check_words, dropped_words, goal_words, score_words
 from agentnb.ui.terminal.activity import Activity
@@ -68,6 +69,7 @@ class TerminalView:
         self._activity.close()
 
     def __call__(self, event: Event) -> None:
+        event = with_advice(event, IN_CHAT) if self._in_chat else event
         if isinstance(event, events.Reply):
             self._tokens += _tokens(event)
         self._tries.add(event)
@@ -171,7 +173,8 @@ class TerminalView:
         self._activity.write(event)
 
     def _on_countdown(self, event: events.Countdown) -> None:
-        waiting = f"waiting {math.ceil(event.seconds)} s: {event.reason}"
+        what = "no answer for" if event.is_silence else "waiting"
+        waiting = f"{what} {math.ceil(event.seconds)} s: {event.reason}"
         self._activity.show(waiting)
         if not self._activity.visible and not self._counting_down:
             self._note(waiting)
@@ -268,6 +271,7 @@ class TerminalView:
 
     def _on_notice(self, event: events.Notice) -> None:
         (self._warn if event.level == "warning" else self._note)(event.text)
+        self._screen.block(event.code, most=_FAILURE_LINES)
 
     def _on_saved(self, event: events.Saved) -> None:
         is_news = not self._saved or self._saved.detail != event.detail

@@ -4,10 +4,12 @@ Colab drops widget updates that come from any other thread, and no kernel takes 
 is busy with the last one.
 """
 
+import asyncio
 import queue
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
 import ipywidgets
@@ -15,15 +17,19 @@ import ipywidgets
 from agentnb import events as ev
 from agentnb.events import Watch
 from agentnb.ui.inline import FRAME_SECONDS, Throttle
-from agentnb.ui.widget.parts import dispose
+from agentnb.ui.presence import tell_commands
+from agentnb.ui.widget.parts import dispose, refill
 
 Job = Callable[[Watch], object]
+ECHO_SECONDS, LONGEST_WAIT = 3.0, 15.0  # For an echo, at first and at most.
 
 
 class Audience(Protocol):
     def add(self, event: ev.Event) -> None: ...
 
     def draw(self) -> None: ...
+
+    def redraw(self) -> None: ...
 
     def finish(self, error: Exception | None) -> None: ...
 
@@ -56,7 +62,8 @@ class Paced:
 
     The kernel raises a hidden number, the browser copies it to a second one, and that change
     comes back as a message. Its handler draws and raises the number again, until the job ends.
-    Between two echoes the kernel is free for clicks and for other cells.
+    Between two echoes the kernel is free for clicks and for other cells. A connection that drops
+    loses the echo, so a timer on the kernel's own loop asks again.
     """
 
     def __init__(self, audience: Audience, stop: Callable[[], None]) -> None:
@@ -67,13 +74,36 @@ class Paced:
         self._events: queue.SimpleQueue[ev.Event] = queue.SimpleQueue()
         self._worker: threading.Thread | None = None
         self._error: Exception | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._was_lost = False
+        self.clock = ipywidgets.Box(layout={"display": "none"})
+        self._wind()
+
+    def ping(self, patience: float = ECHO_SECONDS) -> None:
+        self._ping.value += 1
+        self._cancel_timer()
+        with suppress(RuntimeError):  # No loop runs.
+            if self.echoes:
+                self._timer = asyncio.get_running_loop().call_later(
+                    patience, self._ask_again, patience
+                )
+
+    def _wind(self) -> None:
         self._ping, self._pong = ipywidgets.IntText(), ipywidgets.IntText()
         self._link = ipywidgets.jsdlink((self._ping, "value"), (self._pong, "value"))
         self._pong.observe(self._on_echo, "value")
-        self.clock = ipywidgets.Box([self._ping, self._pong], layout={"display": "none"})
+        refill(self.clock, self._ping, self._pong)
 
-    def ping(self) -> None:
-        self._ping.value += 1
+    def _ask_again(self, waited: float) -> None:
+        """With new numbers: the browser sends no change of one while its last is unanswered."""
+        self._was_lost = True
+        dispose(self._link)
+        self._wind()
+        self.ping(min(2 * waited, LONGEST_WAIT))
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
 
     def start(self, job: Job) -> None:
         self._stopping = False
@@ -88,6 +118,7 @@ class Paced:
         self._stop()
 
     def close(self) -> None:
+        self._cancel_timer()
         self._pong.unobserve(self._on_echo, "value")
         if worker := self._worker:
             self.stop()
@@ -103,13 +134,19 @@ class Paced:
             self._stop()  # The click may have come before there was a run to stop.
 
     def _on_echo(self, _change: Any) -> None:
-        self.echoes = True
+        if not self.echoes:
+            self.echoes = True
+            tell_commands(echoes=True)
+        self._cancel_timer()
+        was_lost, self._was_lost, was_working = self._was_lost, False, bool(self._worker)
         try:
+            if was_lost:
+                self._audience.redraw()
             self._draw_frame()
         except KeyboardInterrupt:
             self.stop()
         finally:
-            if self._worker:
+            if was_working or was_lost:  # The last frame has to arrive too.
                 self.ping()
 
     def _draw_frame(self) -> None:

@@ -10,7 +10,7 @@ from agentnb.ui.widget import parts
 
 PAGE = 20
 
-Undo = Callable[[str, int], None]
+Undo = Callable[[str, int], str]  # It says, in HTML, what came of it.
 
 
 class Feed:
@@ -30,6 +30,10 @@ class Feed:
         if (busy or not self._first) and len(transcript.blocks) - self._first > 2 * PAGE:
             self._first = len(transcript.blocks) - PAGE
         self._fill(busy)
+
+    def forget(self) -> None:
+        """The next drawing makes every card anew."""
+        self._slots = {}
 
     def _show_earlier(self) -> None:
         self._first = max(0, self._first - PAGE)
@@ -57,23 +61,25 @@ class _Slot:
         self._block = block
         self._undo = undo
         self._revision = -1
-        self._html = parts.html()
-        self.widget = parts.box("column slot", self._html)
+        self._html, self._result = parts.html(), parts.html()
+        self.widget = parts.box("column slot", self._html, self._result)
 
     def draw(self, current_commit: str | None) -> None:
         block = self._block
         if block.revision != self._revision:
             self._revision, self._html.value = block.revision, card(block)
         commit = self._commit()
+        if current_commit is None:
+            self._result.value = ""
         if not (commit and current_commit and commit != current_commit):
-            parts.refill(self.widget, self._html)
-        elif len(self.widget.children) == 1:
-            step = block.events[0].step
+            parts.refill(self.widget, self._html, self._result)
+        elif len(self.widget.children) == 2:
             tooltip = "Put the files back as they were at this point"
-            undo = parts.button(
-                "Undo to here", "link undo", lambda: self._undo(block.run, step), tooltip
-            )
-            parts.refill(self.widget, self._html, undo)
+            undo = parts.button("Undo to here", "link undo", self._go_back, tooltip)
+            parts.refill(self.widget, self._html, undo, self._result)
+
+    def _go_back(self) -> None:
+        self._result.value = self._undo(self._block.run, self._block.events[0].step)
 
     def _commit(self) -> str | None:
         """Of a run's start, or of a step that changed files."""

@@ -51,3 +51,10 @@ def dispose(widget: Widget) -> None:
     widget.close()
     for part in filter(None, [*getattr(widget, "children", ()), *held]):
         dispose(part)
+
+
+def resend(widget: Widget) -> None:
+    """Tell the browser all of its state again, and that of all it holds."""
+    for part in filter(None, [*getattr(widget, "children", ()), getattr(widget, "layout", None)]):
+        resend(part)
+    widget.send_state()

@@ -1,6 +1,7 @@
 """The commands that reach outward or can't be undone, and so ask even inside a sandbox."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from agentnb.tools.shell.commands.parse import Part, Unclear
@@ -78,6 +79,16 @@ def reads_the_web(command: str) -> bool:
         return any(map(_downloads, commands_in(command)))
     except Unclear:
         return any(program in command for program in _DOWNLOADERS)
+
+
+def installs_python_packages(command: str) -> bool:
+    with suppress(Unclear):
+        effects = (effect_of(part, own_loopback=False) for part in commands_in(command))
+        return any(
+            effect and re.fullmatch(r"(pip|uv) (\w*install|add|sync)", effect.kind)
+            for effect in effects
+        )
+    return False
 
 
 def inline_code(part: Part) -> str:

@@ -1,0 +1,54 @@
+"""A notebook's JSON as a person reads it: its cells, and what they printed."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from agentnb.text import clip
+
+OUTPUT_MARK = "#> "
+OUTPUT_CHARACTERS, ERROR_CHARACTERS = 500, 1200
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def is_notebook(name: str) -> bool:
+    return name.lower().endswith(".ipynb")
+
+
+def sources(notebook: bytes) -> list[str] | None:
+    """Each cell under a heading with no number, so that a new one moves none. None if damaged."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        cells = json.loads(notebook)["cells"] if notebook.strip() else []
+        return [f"# %% cell ({cell['cell_type']})\n{''.join(cell['source'])}\n" for cell in cells]
+    return None
+
+
+def printed(cell: Mapping[str, Any]) -> str:
+    """Its saved outputs, clipped. An error keeps more room, and its end."""
+    parts: list[str] = []
+    with suppress(LookupError, TypeError, AttributeError):
+        for output in cell.get("outputs", ()):
+            if output["output_type"] == "error":
+                trace = _COLOURS.sub("", "\n".join(output["traceback"][1:-1]))
+                lines = re.findall(r"(?m)^(?:-+> .*|File .*)", trace)[-4:]
+                error = "\n".join([*lines, f"{output['ename']}: {output['evalue']}"])
+                return "\n".join([*_clipped(parts), clip(error, ERROR_CHARACTERS)])
+            data = output.get("data", {})
+            picture = "[a picture]" * any(kind.startswith("image/") for kind in data)
+            parts.append("".join(output.get("text") or data.get("text/plain") or picture).rstrip())
+    return "".join(_clipped(parts))
+
+
+def pictures(cell: Mapping[str, Any]) -> Iterator[str]:
+    """PNG, in base64."""
+    with suppress(TypeError, AttributeError):
+        for output in cell.get("outputs", ()):
+            if png := output.get("data", {}).get("image/png"):
+                yield "".join("".join(png).split())
+
+
+def _clipped(parts: list[str]) -> list[str]:
+    text = _COLOURS.sub("", re.sub(r"[^\n]*\r(?!\n)", "", clip("\n".join(parts), 50_000)))
+    return [clip(text, OUTPUT_CHARACTERS)] * bool(text.strip())

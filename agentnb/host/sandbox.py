@@ -1,0 +1,50 @@
+"""A sandbox for a notebook's machine: neither Colab's image nor Kaggle's comes with one."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from agentnb.cancel import CancelToken
+from agentnb.errors import AgentError
+from agentnb.secrets import Secrets
+from agentnb.settings import Settings
+from agentnb.tools.sandbox.choose import NO_SANDBOX
+from agentnb.tools.shell.shell import Shell
+
+INSTALL_SECONDS = 120
+
+
+def can_install_bubblewrap(settings: Settings) -> bool:
+    is_wanted = settings.sandbox in ("auto", "bubblewrap") and not shutil.which("bwrap")
+    return is_wanted and bool(shutil.which("apt-get")) and os.geteuid() == 0
+
+
+def install_bubblewrap() -> None:
+    """The image's list of packages is often new enough. A failure shows in the trial."""
+    for words in ("install -y bubblewrap", "update", "install -y bubblewrap"):
+        with suppress(OSError, subprocess.SubprocessError):
+            if not shutil.which("bwrap"):
+                subprocess.run(
+                    ["apt-get", "-qq", *words.split()],
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
+                    timeout=INSTALL_SECONDS,
+                )
+
+
+def try_sandbox(settings: Settings) -> str:
+    """In words. A command has to write inside its workspace, and to fail to write beside it."""
+    with tempfile.TemporaryDirectory() as folder:
+        (inside := Path(folder, "project")).mkdir()
+        try:
+            shell = Shell(settings.model_copy(update={"workspace": inside}), Secrets())
+        except AgentError as error:
+            return str(error)
+        shell.run("touch in ../out", CancelToken())
+        shell.close()
+        holds = (inside / "in").exists() and not Path(folder, "out").exists()
+    return f"Sandbox: {shell.sandbox}, tried and working." if holds else NO_SANDBOX

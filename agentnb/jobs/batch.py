@@ -1,0 +1,55 @@
+"""A job's other end, inside Kaggle's kernel. Its output is a store, which is filled as it works."""
+
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from agentnb import events as e
+from agentnb.agent import Agent
+from agentnb.host.boot import boot
+from agentnb.jobs.orders import Orders
+from agentnb.jobs.parcel import ORDERS, STATE, WORKSPACE, unpack
+from agentnb.text import one_line
+
+LEAST_SECONDS = 60
+
+
+def main(dataset: Path, *, seconds: float, seed: int) -> None:
+    began, store = time.monotonic(), Path("store").absolute()
+    orders = Orders.model_validate_json((dataset / ORDERS).read_bytes())
+    shutil.copyfile(dataset / ORDERS, ORDERS)
+    workspace = Path(tempfile.mkdtemp(prefix="agentnb-job-"), "project")
+    workspace.mkdir()
+    goes_on = (dataset / STATE).exists()
+    unpack(dataset / (STATE if goes_on else WORKSPACE), store if goes_on else workspace)
+    os.environ["AGENTNB_SEED"] = str(seed)
+    boot(orders.model)
+    agent = Agent(workspace, store=store, include="submission.csv", mode="auto")
+    options: dict[str, Any] = {
+        "watch": _log,
+        "max_steps": orders.limits.steps,
+        "max_tokens": orders.limits.tokens,
+        "max_seconds": max(seconds - (time.monotonic() - began), min(seconds, LEAST_SECONDS)),
+    }
+    if goes_on:
+        agent.resume(**options)
+    elif orders.prompt:
+        agent.run(orders.prompt, **orders.terms, **options)
+    else:
+        agent.compete(**orders.terms, **options)
+
+
+def _log(event: e.Event) -> None:
+    """`agentnb jobs` reads the best score and the outcome from these lines."""
+    match event:
+        case e.Candidate():
+            print(f"candidate {event.id}: {event.score}{' (best)' * event.kept}", flush=True)
+        case e.Request():
+            print(f"step {event.step}", flush=True)
+        case e.Notice():
+            print(f"- {one_line(event.text, 300)}", flush=True)
+        case e.Finished():
+            print(f"ended {event.outcome}: {one_line(event.reason, 300)}", flush=True)

@@ -1,0 +1,258 @@
+"""Submitting jobs, seeing how they stand, and fetching them. Kaggle does the scheduling."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentnb import events as e
+from agentnb.errors import AgentError
+from agentnb.files import explained
+from agentnb.jobs import parcel
+from agentnb.jobs.homecoming import Output
+from agentnb.jobs.job import Job, JobList
+from agentnb.jobs.kaggle import Kaggle
+from agentnb.jobs.orders import MAX_COPIES, Orders, names_of, orders_of
+from agentnb.secrets import Secrets
+from agentnb.settings import Settings
+from agentnb.state.project import Project
+from agentnb.text import one_line
+from agentnb.tools.access import kaggle_input
+
+POLICY = "Kaggle's rules allow only machine learning and data science: kaggle.com/aup."
+MODE = "A job can't ask you, so it runs in auto mode: every command runs, with the internet."
+LOG_LINES = 5
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    title: str
+    state: str  # "waiting", "queued", "running", "done", "died" or "fetched".
+    detail: str = ""
+    best: float | None = None
+    log: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    jobs: list[Standing]
+    hours_left: float | None  # Of this week's GPU quota.
+
+    @property
+    def is_active(self) -> bool:
+        return any(job.state in ("waiting", "queued", "running") for job in self.jobs)
+
+
+class Fetched(NamedTuple):
+    run: str
+    notices: list[e.Notice]
+    can_be_evaluated: bool
+
+
+class Queue:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self._project, self._settings, self._jobs = project, settings, JobList(project.jobs)
+
+    @cached_property
+    def _kaggle(self) -> Kaggle:
+        return Kaggle(self._project.folder / "kaggle")
+
+    def submit(
+        self,
+        prompt: str,
+        *,
+        watch: e.Watch,
+        datasets: str | Sequence[str] | None = None,
+        competition: str | None = None,
+        copies: int = 1,
+        model: str | None = None,
+        again: str | None = None,
+        dry_run: str | os.PathLike[str] | None = None,
+        confirm: Callable[[], bool] = lambda: True,
+        **terms: Any,
+    ) -> list[str]:
+        if again:
+            return [self._send(self._next_attempt(self._named(again)), watch)]
+        attached = {
+            "datasets": names_of(datasets, r"[\w.-]+/[\w.-]+", "OWNER/NAME"),
+            "competitions": names_of(competition, r"[\w.-]+", "in its address, like titanic"),
+        }
+        orders = orders_of(
+            prompt, terms, self._settings.workspace, model, competes=bool(competition)
+        )
+        if not (isinstance(copies, int) and 1 <= copies <= (MAX_COPIES if orders.sign else 1)):
+            raise AgentError(f"--copies is for a score goal, and takes 1 to {MAX_COPIES}.")
+        secrets, written = Secrets.gather(self._settings), orders.model_dump_json(indent=2)
+        if parcel.holds_secret(written, secrets):
+            raise AgentError(
+                "The request or an option holds a key, which is never sent. Take it out."
+            )
+        commit = self._project.snapshot()
+        contents = parcel.contents_of(self._project.checkpoints, commit, secrets)
+        owner = os.environ.get("KAGGLE_USERNAME", "your-name") if dry_run else self._kaggle.user
+        jobs = self._new_jobs(f"{commit}{written}{attached}", orders, owner, copies, attached)
+        is_first = not self._jobs.all()
+        for text in (contents.in_words(), MODE, *[POLICY] * is_first):
+            watch(e.Notice(text=text))
+        if is_first and not (dry_run or confirm()):
+            return []
+        with tempfile.TemporaryDirectory() as scratch, explained("write the job"):
+            folder = Path(dry_run or scratch).expanduser()
+            parcel.write_dataset(
+                folder / "dataset", written.encode(), parcel.WORKSPACE, contents.files
+            )
+            if dry_run:
+                for job in jobs:
+                    parcel.write_kernel(
+                        folder / f"kernel{f'-{job.seed}' * (job.seed > 1)}", job, job.seconds
+                    )
+                watch(e.Notice(text=f"Nothing was sent. It is all in {folder}."))
+                return []
+            self._kaggle.upload(jobs[0].dataset, folder / "dataset")
+        recorded = [self._jobs.all().get(job.name) or self._jobs.put(job) for job in jobs]
+        return [self._send(job, watch) for job in recorded]
+
+    def listing(self) -> Listing:
+        jobs = [job for job in self._jobs.all().values() if job.stage != "forgotten"]
+        if not jobs:
+            return Listing([], None)
+        standings, left = [self._standing(job) for job in jobs], self._kaggle.seconds_left
+        self._project.flush()
+        return Listing(standings, None if left is None else max(left, 0) / 3600)
+
+    def forget(self, name: str) -> None:
+        self._jobs.put(self._named(name), stage="forgotten")
+        self._project.flush()
+
+    def fetch(self, name: str) -> Fetched:
+        """The name that copies share stands for the best of those that have ended."""
+        job = self._named(name)
+        if job.stage == "fetched":
+            raise AgentError(f"Job {job.name} is fetched already. See `agentnb runs`.")
+        copies = [one for one in self._jobs.all().values() if one.group == job.name] or [job]
+        standings = {one: self._standing(one) for one in copies}
+        ended = [one for one in copies if standings[one].state in ("done", "died")]
+        if not ended:
+            raise AgentError(f"Job {job.name} is still {standings[job].state}. See `agentnb jobs`.")
+        with tempfile.TemporaryDirectory() as folder:
+            outputs = {one: self._output(one, Path(folder, one.name)) for one in ended}
+            if not (usable := [one for one in ended if outputs[one].events]):
+                raise AgentError(f"Job {job.name} left no result. {_again(job)}")
+            best = max(usable, key=lambda one: _merit(outputs[one].finished, one.sign))
+            run, notices = outputs[best].bring_into(self._project)
+        for one in ended:
+            self._jobs.put(one, stage="fetched")
+        self._project.flush()
+        which = f"Fetched job {best.name}" + f", the best of {len(ended)} that have ended" * (
+            len(copies) > 1
+        )
+        is_here = not (best.datasets or best.competitions) or kaggle_input().is_dir()
+        said = f"{which}." + " Its data is on Kaggle, so its goal is not evaluated here." * (
+            not is_here
+        )
+        return Fetched(run, [e.Notice(text=said), *notices], is_here)
+
+    def _new_jobs(
+        self, gist: str, orders: Orders, owner: str, copies: int, attached: Any
+    ) -> list[Job]:
+        """The same submission gets the same name until that job is over, so none is made twice."""
+        known = self._jobs.all()
+        names = (hashlib.sha256(f"{gist}{n}".encode()).hexdigest()[:8] for n in count())
+        group = next(
+            one for one in names if one not in known or known[one].stage in ("uploaded", "pushed")
+        )
+        return [
+            Job(
+                name=group + f"-{seed}" * (seed > 1),
+                group=group,
+                owner=owner,
+                title=one_line(orders.prompt or f"Compete in {attached['competitions'][0]}", 60),
+                dataset=f"{owner}/agentnb-{group}-files",
+                seconds=orders.limits.seconds,
+                seed=seed,
+                sign=orders.sign,
+                **attached,
+            )
+            for seed in range(1, copies + 1)
+        ]
+
+    def _next_attempt(self, job: Job) -> Job:
+        """From where its output ends. With no output, from where the last attempt began."""
+        if job.stage == "uploaded":
+            return job
+        if (status := self._kaggle.status(job)) and status.state not in ("done", "died"):
+            raise AgentError(f"Job {job.name} is still {status.state}. Wait for its end.")
+        attempt, dataset = job.attempt + 1, job.dataset
+        with tempfile.TemporaryDirectory() as scratch:
+            output = self._output(job, folder := Path(scratch)) if status else None
+            if output and output.events:
+                dataset = f"{job.owner}/agentnb-{job.name}-files-{attempt}"
+                files = {
+                    path.name: (path.read_bytes(), 0o644) for path in output.store.glob("*.agentnb")
+                }
+                orders = (output.store / parcel.ORDERS).read_bytes()
+                parcel.write_dataset(folder / "dataset", orders, parcel.STATE, files)
+                self._kaggle.upload(dataset, folder / "dataset")
+        return self._jobs.put(job, attempt=attempt, dataset=dataset, stage="uploaded")
+
+    def _send(self, job: Job, watch: e.Watch) -> str:
+        standing = self._standing(job, patiently=True)
+        self._project.flush()
+        if standing.state == "waiting":
+            watch(e.Notice(text=f"Job {job.name} waits: {standing.detail}.", level="warning"))
+        else:
+            watch(
+                e.Notice(text=f"Job {job.name} is {standing.state}. Follow it with `agentnb jobs`.")
+            )
+        return job.name
+
+    def _standing(self, job: Job, *, patiently: bool = False) -> Standing:
+        """One that waits is pushed, unless Kaggle turns out to have it from before a crash."""
+        if job.stage == "fetched":
+            return Standing(job.name, job.title, "fetched")
+        status = self._kaggle.status(job)
+        if job.stage == "uploaded":
+            if not status and (reason := self._kaggle.push(job, patiently=patiently)):
+                return Standing(job.name, job.title, "waiting", reason)
+            self._jobs.put(job, stage="pushed")
+            if not status:
+                return Standing(job.name, job.title, "queued")
+        if not status:
+            return Standing(job.name, job.title, "died", f"Kaggle no longer has it. {_again(job)}")
+        best = re.findall(r"(?m)^candidate \d+: (-?\d[\d.e+-]*) \(best\)", status.log)
+        detail = "".join(re.findall(r"(?m)^ended (.*)", status.log)[-1:])
+        if status.state == "died":
+            detail = (
+                f"its kernel died ({one_line(status.failure) or 'no reason given'}). {_again(job)}"
+            )
+        log = tuple(status.log.splitlines()[-LOG_LINES:])
+        return Standing(
+            job.name, job.title, status.state, detail, float(best[-1]) if best else None, log
+        )
+
+    def _output(self, job: Job, folder: Path) -> Output:
+        (store := folder / "store").mkdir(parents=True)
+        self._kaggle.download_output(job, store)
+        return Output(store, folder)
+
+    def _named(self, name: str) -> Job:
+        jobs, typed = self._jobs.all(), name.strip().lower()
+        groups = {job.group for job in jobs.values() if job.group.startswith(typed)}
+        if typed not in jobs and len(groups) != 1:
+            raise AgentError(f"There is no job {one_line(name, 40)!r} here. See `agentnb jobs`.")
+        return jobs.get(typed) or jobs[groups.pop()]
+
+
+def _again(job: Job) -> str:
+    return f"To go on: agentnb submit --again {job.name}"
+
+
+def _merit(finished: e.Finished, sign: int) -> tuple[bool, float]:
+    return finished.score is not None, sign * (finished.score or 0)

@@ -1,0 +1,28 @@
+"""A notebook that is open in a tab does not see a change on disk, and its next save undoes it."""
+
+import os
+from pathlib import PurePosixPath
+
+from agentnb import cells
+from agentnb import events as e
+from agentnb.state.ownership import Ownership
+
+
+def reload_notices(ownership: Ownership) -> e.Events:
+    """Of the notebook that this kernel belongs to, the changed cells are given too."""
+    for path, change in ownership.own_texts(cells.is_notebook).items():
+        old, new = (cells.sources(text.encode()) or [] for text in change)
+        if not (old and new) or old == new:
+            continue
+        is_ours = (
+            PurePosixPath(path).name == PurePosixPath(os.environ.get("JPY_SESSION_NAME", "")).name
+        )
+        changed = (cell for cell in new if is_ours and cell not in old and "(code)" in cell[:20])
+        yield e.Notice(
+            text=(
+                f"{path} has changed on disk. If it is open, reload it now (File > Reload Notebook "
+                "from Disk), or its next save erases the change."
+            ),
+            level="warning",
+            code="\n".join(cell.partition("\n")[2] for cell in changed).rstrip(),
+        )

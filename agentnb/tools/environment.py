@@ -1,0 +1,42 @@
+"""The project's own Python, if it has one."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+_NAMES = (".venv", "venv", "env")
+_PYTEST = (
+    "pytest",
+    "_pytest",
+    "pluggy",
+    "iniconfig",
+    "packaging",
+    "pygments",
+    "py",
+    "exceptiongroup",
+    "tomli",
+)
+
+
+def project_environment(root: Path) -> Path | None:
+    """The folder of its programs."""
+    for folder in (root / name for name in _NAMES):
+        for python in (folder / "bin/python", folder / "Scripts/python.exe"):
+            if (folder / "pyvenv.cfg").is_file() and os.access(python, os.X_OK):
+                return python.parent
+    return None
+
+
+def lend_pytest(programs: Path, folder: Path) -> bool:
+    """If the environment has none, put links to ours in `folder`, with what else it lacks."""
+    own = {path.stem for path in programs.parent.glob("lib/*/site-packages/*")}
+    if "pytest" in own or not find_spec("pytest") or os.name == "nt":
+        return False
+    folder.mkdir(exist_ok=True)
+    for name in (name for name in _PYTEST if name not in own):
+        if (spec := find_spec(name)) and spec.origin:
+            source = (
+                Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            )
+            (folder / source.name).symlink_to(source)
+    return True

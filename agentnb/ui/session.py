@@ -1,0 +1,285 @@
+"""What a message in a chat does, be it a request or a command. Both chats share it."""
+
+import inspect
+import math
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, Protocol
+
+from agentnb import events as e
+from agentnb.agent import Agent, Result
+from agentnb.cancel import Cancelled, CancelToken
+from agentnb.errors import AgentError
+from agentnb.secrets import Secrets
+from agentnb.settings import same_model
+from agentnb.text import clip, one_line, some
+from agentnb.tools.access import Access
+from agentnb.tools.shell.shell import Shell
+from agentnb.ui.goals import GOALS, ChosenGoal, offered_examples
+from agentnb.ui.summaries import jobs_in_words, runs_in_words, undone_in_words
+
+_COMMAND = re.compile(r"(/[A-Za-z?]+)(?:\s+(.*))?", re.DOTALL)  # Not `/etc/hosts is wrong`.
+Answers = Mapping[str, Callable[[], None]]  # The first means yes, and the last no.
+
+
+class Front(Protocol):
+    def say(self, text: str, code: str = "", *, warning: bool = False) -> None: ...
+
+    def ask(self, question: str, answers: Answers) -> None: ...
+
+    def follow(self, start: Callable[..., Result], run: str | None = None) -> None:
+        """Show a run, which `start` begins or, if it is named, goes on with."""
+
+    def work(self, job: Callable[[e.Watch], object]) -> None:
+        """Do what takes a while and is no run. It tells how it goes in notices."""
+
+    def show(self, runs: list[str]) -> None:
+        """The conversation is now that of these runs, or they have changed."""
+
+
+class Session:
+    def __init__(self, agent: Agent, front: Front, terms: Mapping[str, Any] | None = None) -> None:
+        self.agent, self._front, self.goal = agent, front, ChosenGoal(terms or {})
+        self.run: str | None = None  # The one that commands are about, if not the latest.
+        self._cancel = CancelToken()
+        self._ran: list[str] = []  # The user's own commands, for the next request.
+        agent.inject(self.commands_that_the_user_ran)
+        self.commands: dict[str, Callable[[str], None]] = {
+            "/goal": self._goal,
+            **{f"/{name}": partial(self._choose, name) for name in GOALS},
+            "/guard": self._guard,
+            "/unfreeze": self._unfreeze,
+            "/resume": self._resume,
+            "/diff": self._diff,
+            "/undo": self._undo,
+            "/recover": self._recover,
+            "/commit": self._commit,
+            "/runs": self._runs,
+            "/continue": self.continue_from,
+            "/new": self.start_afresh,
+            "/model": self._model,
+            "/mode": self._mode,
+            "/submit": self.submit,
+            "/jobs": self.list_jobs,
+            "/fetch": self.fetch,
+            "/help": self._help,
+        }
+
+    def is_command(self, message: str) -> bool:
+        return bool(_COMMAND.fullmatch(message)) or message.startswith("!")
+
+    def take(self, message: str) -> None:
+        if found := _COMMAND.fullmatch(message):
+            if (name := found[1].lower().replace("/?", "/help")) not in self.commands:
+                close = get_close_matches(name, self.commands, 1)
+                hint = f"Did you mean {close[0]}?" if close else "/help lists them."
+                raise AgentError(f"There is no command {name}. {hint}")
+            self.commands[name]((found[2] or "").strip())
+        elif message.startswith("!"):
+            self._front.work(partial(self._shell, message[1:].strip()))
+        elif offer := not self.goal.kind and offered_examples(self.agent, message):
+            use = partial(self._request, message, offer.path)
+            answers = {"Use them as the goal": use, "Send without": partial(self._request, message)}
+            self._front.ask(offer.question, answers)
+        elif message:
+            self._request(message)
+
+    def resume(self, run: str | None, **answer: Any) -> None:
+        start = partial(self.agent.resume, run, **answer, **self.goal.for_resume())
+        self._front.follow(start, run or "")
+
+    def after(self, finished: e.Finished) -> None:
+        """A goal that is met would end each later message before the model had read it."""
+        self.run, self._ran = None, []
+        if self.goal.is_met_by(finished):
+            self.goal.choose("", "")
+            self._front.say("The goal is met, so the check is off.")
+
+    def stop(self) -> None:
+        self._cancel.stop()
+        self.agent.stop()
+
+    def commands_that_the_user_ran(self) -> str:
+        return "\n".join(self._ran[-3:])
+
+    def _request(self, message: str, examples: str = "") -> None:
+        if examples:
+            self.goal.choose("examples", examples)
+        self._front.follow(partial(self.agent.run, message, **self.goal.for_run()))
+
+    def _shell(self, command: str, watch: e.Watch) -> None:
+        """It is the user's own, so no sandbox holds it and nothing asks."""
+        settings, self._cancel = (
+            self.agent.settings.model_copy(update={"sandbox": "none"}),
+            CancelToken(),
+        )
+        with closing(Shell(settings, Secrets.gather(settings))) as shell, suppress(Cancelled):
+            shell.open(Access(), lambda text: watch(e.Running(text=text)))
+            ran = shell.run(command, self._cancel, timeout=math.inf)
+            said = f"!{command}" + f" ended with exit code {ran.exit_code}" * bool(ran.exit_code)
+            self._ran.append(f"{said}\n{clip(ran.output, 3000)}")
+            watch(
+                e.Notice(text=said, code=ran.output, level="warning" if ran.exit_code else "info")
+            )
+
+    def _goal(self, words: str) -> None:
+        """[off]  Show the goal and the ways to set one, or take it off."""
+        kind, _, text = words.partition(" ")
+        if kind.lower() in (*GOALS, "off"):
+            return self._choose(kind.lower() * (kind.lower() != "off"), text)
+        ways = "\n".join(
+            f"/{name} {kind.takes}".ljust(18) + kind.about for name, kind in GOALS.items()
+        )
+        suggested = self.goal.suggestion(self.agent)
+        hint = f" The project's own tests: /check {suggested}" if suggested else ""
+        return self._front.say(f"The goal is {self.goal.in_words() or 'off'}.{hint}", ways)
+
+    def _choose(self, kind: str, text: str) -> None:
+        if (text := _unquoted(text)) or kind in ("", "tests"):
+            self.goal.choose(*(("", "") if text.lower() == "off" else (kind, text)))
+        name = "check" if kind == "check" else "goal"
+        self._front.say(f"The {name} is {self.goal.in_words() or 'off'}")
+
+    def _guard(self, command: str) -> None:
+        """[CMD|off]  Set a command that must still pass when the model has finished."""
+        if command := _unquoted(command):
+            self.goal.terms["guard"] = None if command.lower() == "off" else command
+        self._front.say(f"The guard is {self.goal.terms.get('guard') or 'off'}")
+
+    def _unfreeze(self, glob: str) -> None:
+        """[FILE|off]  Let the model change a test."""
+        globs = [
+            *(self.goal.terms.get("unfreeze") or ()),
+            *filter(None, [_unquoted(glob).lstrip("@")]),
+        ]
+        self.goal.terms["unfreeze"] = globs = [] if glob.lower() == "off" else globs
+        self._front.say(
+            f"The model may change {some(globs)}." if globs else "All tests are frozen."
+        )
+
+    def _resume(self, run: str) -> None:
+        """[RUN]  Go on with the latest run, or another."""
+        self.resume(run or self.run)
+
+    def _diff(self, step: str) -> None:
+        """[STEP]  Show what the latest run, or one of its steps, changed."""
+        patch = self.agent.diff(self.run, step=_step(step))
+        self._front.say("" if patch else "No file changed.", patch)
+
+    def _undo(self, step: str) -> None:
+        """[STEP]  Take back the latest run's changes, or those after STEP."""
+        undone = self.agent.undo(self.run, to=_step(step))
+        self._front.show(self.agent.continue_from(self.run))
+        self._front.say(undone_in_words(undone))
+
+    def _recover(self, words: str) -> None:
+        """ID [FILE]  Get back files that a run replaced."""
+        with suppress(ValueError):
+            checkpoint, *paths = shlex.split(words)
+            return self._front.say(self.agent.recover(checkpoint, *paths))
+        raise AgentError("Give /recover as the notice wrote it.")
+
+    def _commit(self, message: str) -> None:
+        """[MESSAGE]  Commit the agent's changes, and no others, if the guard passes."""
+        guard = self.goal.terms.get("guard")
+        self._front.work(
+            lambda watch: self.agent.commit(_unquoted(message), guard=guard, watch=watch)
+        )
+
+    def _runs(self, _: str) -> None:
+        """List this workspace's runs."""
+        self._front.say("", runs_in_words(self.agent.runs()))
+
+    def continue_from(self, run: str) -> None:
+        """[RUN]  Go on with the conversation of the latest run, or another."""
+        runs = self.agent.continue_from(run or None)
+        self.run = runs[-1]
+        self._front.show(runs)
+
+    def start_afresh(self, _: str = "") -> None:
+        """Start a new conversation. The files stay as they are."""
+        self.agent.new_conversation()
+        self.run = None
+        self._front.show([])
+
+    def _model(self, name: str) -> None:
+        """[NAME]  List the models, or change to one."""
+        if name:
+            self.agent.configure(model=name)
+            self._warn_if_unlisted(self.agent.model_name)
+        self._front.say(
+            f"The model is {self.agent.model_name}", "" if name else "\n".join(self.agent.models())
+        )
+
+    def _warn_if_unlisted(self, name: str) -> None:
+        """It is not refused: some servers take more names than they list."""
+        offered: list[str] = []
+        with suppress(AgentError):  # The next message will say what is wrong with the server.
+            offered = self.agent.models()
+        if offered and not any(same_model(name, each) for each in offered):
+            near = get_close_matches(name, offered, 1)
+            hint = f"Did you mean {near[0]}?" if near else f"It has {some(offered)}."
+            self._front.say(f"The server does not list {name}. {hint}", warning=True)
+
+    def _mode(self, mode: str) -> None:
+        """[MODE]  Change to read-only, ask or auto."""
+        if mode:
+            self.agent.configure(mode=mode)
+        self._front.say(f"The mode is {self.agent.settings.mode}")
+
+    def submit(self, prompt: str, *, is_sure: bool = False) -> None:
+        """REQUEST  Have Kaggle run it in the background."""
+
+        def confirm() -> bool:
+            if not is_sure:
+                yes = partial(self.submit, prompt, is_sure=True)
+                self._front.ask("Send this to Kaggle?", {"Send it": yes, "Cancel": lambda: None})
+            return is_sure
+
+        options = self.goal.for_run()
+        self._front.work(
+            lambda watch: self.agent.submit(prompt, watch=watch, confirm=confirm, **options)
+        )
+
+    def list_jobs(self, _: str = "") -> None:
+        """Show how the jobs on Kaggle stand."""
+
+        def tell(watch: e.Watch) -> None:
+            watch(e.Notice(text="", code=jobs_in_words(listing := self.agent.jobs())))
+            ended = [job.name for job in listing.jobs if job.state in ("done", "died")]
+            if fetches := {f"Fetch {name}": partial(self.fetch, name) for name in ended}:
+                self._front.ask(f"Fetch {some(ended)}?", {**fetches, "Later": lambda: None})
+
+        self._front.work(tell)
+
+    def fetch(self, job: str) -> None:
+        """JOB  Bring a job's result home."""
+        self._front.follow(partial(self.agent.fetch, job), "")
+
+    def _help(self, _: str) -> None:
+        """Show this."""
+        lines = {
+            "@FILE": "Name a file in a request. Tab completes it.",
+            "!COMMAND": "Run a command yourself.",
+        }
+        for name, command in self.commands.items():
+            takes, _, does = (inspect.getdoc(command) or "").rpartition("  ")
+            kind = GOALS.get(name[1:])
+            lines[f"{name} {kind.takes if kind else takes}"] = kind.about if kind else does
+        self._front.say("", "\n".join(f"{name:<21}{does}" for name, does in lines.items()))
+
+
+def _unquoted(text: str) -> str:
+    """It may be typed as it would be after an option."""
+    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text.strip())
+    return quoted[2] if quoted else text.strip()
+
+
+def _step(text: str) -> int | None:
+    if text and not re.fullmatch(r"[0-9]{1,9}", text):
+        raise AgentError(f"A step is a number, not {one_line(text, 40)!r}.")
+    return int(text) if text else None
