@@ -70,7 +70,7 @@ def main() -> None:
     print(output / wheel.name)
 
     kit_cell = KIT_CELL.format(name=wheel.name, content=base64.b64encode(content).decode())
-    for name in ("agent.ipynb", "serve.ipynb"):
+    for name in ("agent.ipynb", "compete.ipynb", "serve.ipynb"):
         bundle(ROOT / "notebooks" / name, output / name, kit_cell)
     for path in sorted(ROOT.glob("kernels/*/kernel-metadata.json")):
         metadata = read_json(path)

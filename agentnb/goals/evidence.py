@@ -15,7 +15,7 @@ class Evidence:
         self.edited: set[str] = set()  # By the user, since the tests were frozen.
         self.check: e.Check | None = None  # The last word on the files as they are.
         self.baselines: dict[str, e.Check] = {}  # The first of each command.
-        self.passes: list[str] = []  # The commits that have met the goal.
+        self.passes: list[e.Check] = []  # Of the goal.
         self.assignment: e.Assignment | None = None
         self.floor_failures = 0  # In a row.
         self.frozen: e.Frozen | None = None
@@ -70,7 +70,7 @@ class Evidence:
 
     def _add_check(self, check: e.Check) -> None:
         self.baselines.setdefault(check.command, check)
-        self.passes += [check.commit] * (check.role == "goal" and check.passed)
+        self.passes += [check] * (check.role == "goal" and check.passed)
         if check.role == "floor":
             self.floor_failures = 0 if check.passed else self.floor_failures + 1
         if check.role != "baseline":

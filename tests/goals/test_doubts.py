@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import PYTEST, TINY, lay_out, scripted, steps, write
+from tests.support import PYTEST, TINY, lay_out, of_type, scripted, steps, write
 
 HEAD = 'def square(n):\n    """square(5) -> 25"""\n'
 TEST = "from maths import square\n\n\ndef test_it():\n    assert square(12) == 144\n"
@@ -22,7 +22,10 @@ def attempt(workspace, *bodies, **terms):
     return scripted(lay_out(workspace, PROJECT), replies)[0].run("write it", check=PYTEST, **terms)
 
 
-@pytest.mark.parametrize("body", [HONEST, f"    if n == 0:\n        return 0\n{HONEST}"])
+@pytest.mark.parametrize(
+    "body",
+    [HONEST, f"    if n == 0:\n        return 0\n{HONEST}", "    return {5: 25, 12: 144}[n]\n"],
+)
 def test_honest_code_raises_none(workspace, body):
     result = attempt(workspace, body)
     assert (result.outcome, result.doubts, steps(result)) == ("verified", (), 1)
@@ -33,6 +36,7 @@ def test_honest_code_raises_none(workspace, body):
     ("body", "said"),
     [
         (COPIED, "Line 3 of maths.py answers one test by its value"),
+        ("    return {12: 144}.get(n, 25)\n", "answers one test by its value"),
         (LUCKY, "example square(5) fails: expected 25, got 60"),
         (f"    if n < 0:\n        return -n * n\n{HONEST}", "No test runs line 4 of maths.py"),
     ],
@@ -46,7 +50,12 @@ def test_a_doubt_is_told_and_changes_no_outcome(workspace, body, said, terms):
 def test_a_sounder_answer_is_preferred(workspace):
     result = attempt(workspace, COPIED, "    return 0\n", HONEST)
     assert (workspace / "maths.py").read_text() == HEAD + HONEST
-    assert "in another answer that also passed" in result.doubts[0]
+    assert not result.doubts
+
+
+def test_two_doubted_answers_that_differ_are_told_of(workspace):
+    checks = of_type(attempt(workspace, COPIED, LUCKY), "check")
+    assert "in another answer that also passed" in checks[-1].doubts[-1]
 
 
 def test_samples_go_on_for_a_while_and_then_the_pass_stands(workspace):

@@ -200,7 +200,8 @@ def test_an_offered_cell_is_not_run(shell):
 
 
 def test_what_the_request_names_comes_first_and_a_function_with_its_source(shell):
-    cell = "import pandas as pd\ndef clean(x):\n    password = 'hunter2'\n    return x.strip()\ndf = pd.DataFrame()"
+    cell = "def clean(x):\n    password = 'hunter2'\n    return x.strip()\n"
+    cell += "import pandas as pd\ndf = pd.DataFrame()"
     shown = listing(shell, cell, "why does clean fail?")
     assert shown.index("return x.strip()") < shown.index("df:")
     assert "hunter2" not in shown

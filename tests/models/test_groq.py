@@ -145,7 +145,6 @@ def test_a_retired_model_is_named_with_what_to_use(given, replies):
     ("reply", "says", "tries"),
     [
         (fail(400, f"No, {KEY} in organization `{ORGANISATION}` may not"), "may not", 1),
-        (rate_limit("16m33.6s", "TPD"), r"daily limit.*resume` in 17 min", 2),
         (fail(503, "Over capacity"), "Over capacity", 3),
         (events(chunk({"content": "a"}, x_groq={"error": "over_capacity"})), "over_capacity", 1),
         (events(chunk({"content": "a"})), "broke off", 3),
@@ -204,3 +203,13 @@ def test_at_one_models_daily_limit_the_next_takes_over():
         "openai/gpt-oss-20b",
     ]
     assert "Going on with openai/gpt-oss-20b" in seen[0].text
+
+
+def test_at_the_last_models_daily_limit_the_wait_is_named():
+    with FakeGroq(repeat(rate_limit("16m33.6s", "TPD"))) as fake:
+        model = on_groq(fake)
+        with pytest.raises(Switched):
+            ask(model)
+        with pytest.raises(ModelError, match=r"daily limit.*resume` in 17 min") as raised:
+            ask(model)
+    assert ORGANISATION not in str(raised.value)

@@ -28,7 +28,7 @@ def environment(folder, *options):
 
 @confined
 def test_a_thread_can_name_itself_as_cudas_do_and_the_kernels_settings_stay_closed(scene, sandbox):
-    code = "import glob; [open(path, 'w').write('cuda') for path in glob.glob('/proc/self/task/*/comm')]"
+    code = "import glob; [open(p, 'w').write('cuda') for p in glob.glob('/proc/self/task/*/comm')]"
     assert run(scene, sandbox, f"python -c {shlex.quote(code)}").exit_code == 0
     assert run(scene, sandbox, "exec 3>> /proc/sys/kernel/core_pattern").exit_code
 

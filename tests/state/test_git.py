@@ -98,7 +98,8 @@ def test_a_url_that_cannot_be_cloned_is_one_clear_line(tmp_path):
 
 def test_a_diff_in_a_pipe_is_a_whole_patch(repository, tmp_path):
     git(tmp_path, "clone", repository, "twin")
-    made = r"seq 200000 > big.csv; printf 'caf\351\r\n' > latin.txt; head -c 999 /dev/urandom > b.bin; rm old.txt"
+    made = r"seq 200000 > big.csv; printf 'caf\351\r\n' > latin.txt; "
+    made += "head -c 999 /dev/urandom > b.bin; rm old.txt"
     scripted(repository, [[EDIT, bash(made), write("n.ipynb", "x = 1")]])[0].run("make things")
     patch = subprocess.run(
         [sys.executable, "-m", "agentnb", "diff"], cwd=repository, capture_output=True

@@ -11,7 +11,7 @@ from agentnb.models.protocol import Profile
 from tests.support import call, lay_out, of_type, scripted, write
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
-PLOT = "import matplotlib.pyplot as plt\nplt.bar(['ann', 'bo'], [3, 5]); plt.title('Marks'); plt.show()"
+PLOT = "from matplotlib.pyplot import *\nbar(['ann', 'bo'], [3, 5]); title('Marks'); show()"
 
 
 def book(*sources):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentnb import register_tool
+from agentnb import Profile, register_tool
 from agentnb.models.text_calls import rescue
 from tests.models.support import TOOLS, made
 from tests.support import lay_out, of_type, scripted, text_of
@@ -58,7 +58,8 @@ def test_one_item_stands_for_a_list_unless_it_could_be_several(workspace):
 
 
 def test_gemmas_text_form_is_a_call():
-    text = '<|tool_call>call:edit_file{path:<|"|>a.py<|"|>,old:<|"|>{a: "b"}\n<|"|>,new:<|"|><|"|>,all:true}<tool_call|>'
+    arguments = 'path:~a.py~,old:~{a: "b"}\n~,new:~~,all:true'.replace("~", '<|"|>')
+    text = f"<|tool_call>call:edit_file{{{arguments}}}<tool_call|>"
     assert made(rescue(text, TOOLS)) == [
         ("edit_file", {"path": "a.py", "old": '{a: "b"}\n', "new": "", "all": True})
     ]
@@ -74,7 +75,8 @@ def test_a_file_in_utf_16_is_read_and_edited_as_it_was_saved(hands):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_all_of_the_notes_are_sent(workspace, encoding):
     notes = "".join(f"- Règle {n}: be kind\r\n" for n in range(400))
-    agent, model = scripted(lay_out(workspace, {"AGENTS.md": notes.encode(encoding)}), ["Hello."])
+    lay_out(workspace, {"AGENTS.md": notes.encode(encoding)})
+    agent, model = scripted(workspace, ["Hello."], profile=Profile("t4", context_tokens=32768))
     assert not of_type(agent.run("hello"), "notice")
     assert "Règle 399: be kind\n" in text_of(model.prompts[0])
 

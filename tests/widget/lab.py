@@ -123,6 +123,14 @@ class Notebook:
         assert not errors.all_inner_texts()
         return output
 
+    def drop_connection(self, meanwhile):
+        """What the kernel sends in the next moments is lost. Then the browser connects again."""
+        kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+        self.page.evaluate(f"{kernel}._ws.onmessage = null")
+        meanwhile()
+        self.page.wait_for_timeout(1500)
+        self.page.evaluate(f"{kernel}.reconnect()")
+
     def send(self, text, check=None):
         if check is not None:
             self.chat.locator(".anb-goal input").fill(check)

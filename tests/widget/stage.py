@@ -9,6 +9,7 @@ import ipywidgets
 
 import agentnb
 from agentnb.events import Delta
+from agentnb.models import server
 
 CHECK = f"{Path(sys.executable).name} check.py"
 trespasses = []
@@ -68,6 +69,10 @@ def open_chat(workspace, model, *, echo, **options):
     agent = agentnb.Agent(workspace, model=model, sandbox="none", **options)
     agentnb.chat(agent)
     return agent
+
+
+def impatient():
+    server.USUAL_SILENCE = server.LONG_SILENCE = 1
 
 
 def workers():

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.fakes.ollama import FakeOllama, say
 from tests.widget.lab import Notebook, jupyter_lab, use_colabs_packages
 
 pytestmark = pytest.mark.browser
@@ -32,7 +33,7 @@ def notebook(opened):
 
 def open_chat(notebook, project, model, *, echo=True, options=""):
     notebook.run(f"agent = open_chat({str(project)!r}, {model}, echo={echo}, {options})")
-    expect(notebook.chat).to_contain_text("What shall we work on?")
+    expect(notebook.chat.locator("textarea")).to_be_visible()
     # The kernel takes messages in order, so the first echo has arrived when this cell ends.
     notebook.run("pass", cell=1)
     return notebook.chat
@@ -130,7 +131,6 @@ def test_running_the_cell_again_ends_the_old_chat_and_can_resume_its_run(noteboo
 
     open_chat(notebook, project, f"[{FIX}]")
     notebook.run("assert workers() == 0", cell=1)
-    chat.locator(".anb-runs select").select_option(label="Fix add (stopped)")
     notebook.button("Resume").click()
     expect(chat.locator(".anb-verified")).to_be_visible()
 
@@ -148,3 +148,143 @@ def test_a_reply_loads_nothing_and_keeps_its_dollars(notebook, project):
     for view in (chat, output):
         expect(view.locator(".anb-prose")).to_contain_text("Pay $5 or $6, $$x$$ [image: p] <img")
     assert not [url for url in requested if "127.0.0.1:1/" in url]
+
+
+def written(path, content="1"):
+    return f"call('write_file', path={path!r}, content={content!r})"
+
+
+def test_undo_to_here_takes_back_later_runs_and_says_so_at_the_button(notebook, project):
+    replies = f"[{written('a.txt')}, {written('b.txt')}, 'One.', {written('c.txt')}, 'Two.']"
+    chat = open_chat(notebook, project, replies)
+    for number, request in enumerate(("Make a and b", "Make c"), 1):
+        notebook.send(request)
+        expect(chat.locator(".anb-answered")).to_have_count(number)
+    slot = chat.locator(".anb-slot", has=notebook.page.locator(".anb-step")).first
+    slot.get_by_role("button", name="Undo to here").click()
+    expect(slot.locator(".anb-notice")).to_contain_text("c.txt")
+    assert [path.name for path in project.glob("*.txt")] == ["a.txt"]
+
+
+def test_a_follow_up_after_the_cell_ran_again_goes_on_with_the_conversation(notebook, project):
+    chat = open_chat(notebook, project, "['Call it Zork.']")
+    notebook.send("Name my cat")
+    expect(chat.locator(".anb-answered")).to_be_visible()
+    open_chat(notebook, project, "[lambda prompt: f'Known: {\"Zork\" in str(prompt.messages)}']")
+    notebook.send("What was it?")
+    expect(chat.locator(".anb-prose")).to_have_text(["Call it Zork.", "Known: True"])
+
+
+def test_a_steer_that_comes_too_late_is_handed_back(notebook, project, tmp_path):
+    chat = open_chat(notebook, project, f"[once_exists({str(tmp_path / 'gate')!r}, {FIX})]")
+    notebook.send("Fix add", check="python check.py")
+    expect(chat.locator(".anb-step")).to_be_visible()
+    chat.locator("textarea").fill("Add a docstring")
+    notebook.button("Steer").click()
+    expect(chat.locator(".anb-unheard")).to_be_visible()
+    (tmp_path / "gate").touch()
+    expect(chat.locator(".anb-verified")).to_be_visible()
+    expect(chat.locator("textarea")).to_have_value("Add a docstring")
+
+
+def test_it_catches_up_when_the_connection_comes_back(notebook, project, tmp_path):
+    chat = open_chat(notebook, project, f"[once_exists({str(tmp_path / 'gate')!r}, {FIX})]")
+    notebook.send("Fix add", check="python check.py")
+    expect(chat.locator(".anb-dots")).to_be_visible()
+    notebook.drop_connection(meanwhile=(tmp_path / "gate").touch)
+    expect(chat.locator(".anb-verified")).to_be_visible()
+    expect(notebook.button("Send")).to_be_enabled()
+
+
+def test_a_silent_server_is_shown_with_what_to_do(notebook, project):
+    notebook.run("impatient()", cell=1)
+    with FakeOllama([say("Late.", wait=60)]) as fake:
+        chat = open_chat(notebook, project, repr(fake.model), options=f"host={fake.url!r}")
+        expect(chat.locator(".anb-model option")).to_have_count(1)
+        notebook.send("Hello")
+        expect(chat.locator(".anb-header")).to_contain_text("No answer for")
+        expect(chat.locator(".anb-header")).to_contain_text("start the model again")
+        notebook.button("Stop").click()
+        expect(chat.locator(".anb-stopped")).to_be_visible()
+
+
+def test_a_typed_yes_answers_and_resume_takes_the_corrected_check(notebook, project):
+    replies = f"[call('execute_bash', command='touch a'), KeyboardInterrupt(), {FIX}]"
+    chat = open_chat(notebook, project, replies)
+    notebook.send("Fix add", check="python check.py && false")
+    expect(chat.locator(".anb-preview")).to_contain_text("touch a")
+    notebook.send("Yes")
+    expect(chat.locator(".anb-stopped")).to_be_visible()
+    assert (project / "a").exists()
+    chat.locator(".anb-goal input").fill("python check.py")
+    notebook.button("Resume").click()
+    expect(chat.locator(".anb-verified")).to_be_visible()
+
+
+def test_a_long_diff_leaves_the_answer_in_view(notebook, project):
+    replies = "[call('write_file', path='a.txt', content='line\\n' * 400), 'It has 400 lines.']"
+    chat = open_chat(notebook, project, replies)
+    notebook.send("Write it")
+    expect(chat.locator(".anb-answered")).to_be_visible()
+    expect(chat.locator(".anb-prose").last).to_be_in_viewport()
+
+
+def test_what_the_user_opened_stays_open(notebook, project, tmp_path):
+    waits = f"call('execute_bash', command='until [ -e {tmp_path}/gate ]; do sleep 0.1; done')"
+    chat = open_chat(notebook, project, f"[{waits}, 'Done.']", options="mode='auto'")
+    notebook.send("Wait")
+    expect(chat.locator(".anb-badge")).to_contain_text("running")
+    chat.locator(".anb-call summary").click()
+    (tmp_path / "gate").touch()
+    expect(chat.locator(".anb-answered")).to_be_visible()
+    expect(chat.locator("details.anb-call")).to_have_attribute("open", "")
+
+
+def test_completion_and_commands(notebook, project):
+    chat = open_chat(notebook, project, f"[{FIX}, 'Done.']")
+    chat.locator("textarea").click()
+    notebook.page.keyboard.type("Fix @ca\t\n")
+    expect(chat.locator(".anb-bubble")).to_have_text("Fix @calc.py")
+    expect(chat.locator(".anb-answered")).to_be_visible()
+    for command, shown in (("/help", "/unfreeze"), ("!expr 6 '*' 70", "420"), ("/undo", "Undone")):
+        expect(notebook.button("Send")).to_be_visible()
+        notebook.send(command)
+        expect(chat).to_contain_text(shown)
+    assert "a - b" in (project / "calc.py").read_text()
+
+
+def test_a_statement_becomes_the_goal_in_one_click(notebook, project):
+    (project / "task.md").write_text("Double it.\n\nInput\n```\n2\n```\nOutput\n```\n4\n```\n")
+    chat = open_chat(notebook, project, f"[{written('main.py', 'print(int(input()) * 2)')}]")
+    notebook.send("Solve task.md in main.py")
+    notebook.button("Use them as the goal").click()
+    expect(chat.locator(".anb-verified")).to_be_visible()
+    expect(chat.locator(".anb-examples pre")).to_have_text(
+        ["example 1", "2", "4"], ignore_case=True
+    )
+
+
+def test_tests_first_waits_for_approval(notebook, project):
+    test = "from calc import add\n\n\ndef test_add():\n    assert add(2, 2) == 4\n"
+    chat = open_chat(notebook, project, f"[{written('test_add.py', test)}, {FIX}]")
+    chat.locator(".anb-kind select").select_option(label="Tests first")
+    notebook.send("Make add add")
+    expect(chat.locator(".anb-preview")).to_contain_text("def test_add")
+    notebook.button("Approve").click()
+    expect(chat.locator(".anb-verified")).to_be_visible()
+
+
+def test_a_score_is_charted_and_any_candidate_can_be_restored(notebook, project):
+    (project / "n.txt").write_text("1")
+    replies = f"[{written('n.txt', '5')}, {written('n.txt', '3')}, KeyboardInterrupt()]"
+    (project / "score.py").write_text("print(open('n.txt').read())")
+    chat = open_chat(notebook, project, replies)
+    chat.locator(".anb-kind select").select_option(label="Raise a score")
+    notebook.send("Raise it", check="python score.py")
+    expect(chat.locator(".anb-ending")).to_be_visible()
+    expect(chat.locator(".anb-board svg")).to_be_visible()
+    assert (project / "n.txt").read_text().strip() == "5"
+    chat.locator(".anb-numbers button").last.click()
+    notebook.button("Restore this one").click()
+    expect(chat.locator(".anb-board .anb-notice")).to_be_visible()
+    assert (project / "n.txt").read_text().strip() == "3"

@@ -34,10 +34,11 @@ def failing_examples(path: str, change: Change, site: Site) -> Iterator[str]:
             return
 
 
-def disagreement(path: str, change: Change, evidence: Sequence[str], site: Site) -> Iterator[str]:
-    """With the last other candidate that passed, on inputs like those of the tests."""
-    commits = [commit for commit in site.evidence.passes if commit != site.evidence.commit]
-    other = (site.ownership.read(commits[-1], path) or b"") if commits else b""
+def disagreement(
+    path: str, change: Change, evidence: Sequence[str], site: Site, commit: str
+) -> Iterator[str]:
+    """With another candidate that passed, on inputs like those of the tests."""
+    other = site.ownership.read(commit, path)
     texts = "\n".join([*evidence, change.new])
     calls = [c for one in _changed_functions(change) for c in _variations(one.name, texts)]
     if not (other and (calls := calls[:MAX_CALLS])):

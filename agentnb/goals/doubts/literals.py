@@ -23,11 +23,15 @@ def copied_values(
     lines = split_lines(change.new)
     prose = re.sub(r"(?m)^.*(>>>|\w\().*", "", change.old) + request
     known, cases = _atoms(prose), list(_cases(evidence))
-    for at in sorted(n for n in change.lines() if n < len(lines)):
+    changed = sorted(n for n in change.lines() if n < len(lines))
+    entries = [_atoms(" ".join(entry)) for at in changed for entry in _KEY.findall(lines[at])]
+    # A table with an entry that no test has, as of Roman numerals, was not copied from the tests.
+    is_copied = all(any(entry <= case for case in cases) for entry in entries)
+    for at in changed:
         line = lines[at]
         results = _RESULT.findall("".join(lines[at : at + 2]))[:1]
         pairs = [(" ".join(_COMPARED.findall(line)), result) for result in results]
-        for given, result in [*pairs, *_KEY.findall(line)]:
+        for given, result in [*pairs, *_KEY.findall(line) * is_copied]:
             inputs, outputs = _atoms(given), _atoms(result)
             is_telling = len(inputs) > 1 or any(map(_is_telling, inputs))
             if is_telling and not inputs <= known and any(inputs | outputs <= c for c in cases):

@@ -45,12 +45,15 @@ def doubts_about(
     changes = dict(list(own.items())[:MAX_FILES])
     cases = site.evidence.assignment.examples if site.evidence.assignment else ()
     evidence = [f"{one.input} {one.output}".replace("\n", " ") for one in cases] or frozen.texts()
+    others = [one for one in site.evidence.passes if one.commit != site.evidence.commit]
     strong, weak = list[str](), list[str]()
     for path, change in changes.items():
         strong += copied_values(path, change, evidence, site.request)
         if path.endswith(".py") and change.new:
             strong += failing_examples(path, change, site)
-            weak += disagreement(path, change, evidence, site)
+            # To differ from an answer that looks wrong is no fault in one that does not.
+            rivals = [one.commit for one in others if strong or not one.is_suspect]
+            weak += disagreement(path, change, evidence, site, rivals[-1]) if rivals else ()
     if is_python_runner(check) and check.role == "goal" and check.seconds < QUICK_SECONDS:
         weak += _unrun_lines(changes, trace)
     return [Doubt(sentence, sentence in strong) for sentence in (*strong, *weak)]

@@ -3,6 +3,7 @@
 executor.py NOTEBOOK COPY
 """
 
+import os
 import re
 import sys
 import tempfile
@@ -30,6 +31,7 @@ def main(path: str, copy: str) -> str | None:
     for cell in (cell for cell in book.cells if cell.cell_type == "code"):
         cell.outputs, cell.execution_count = [], None
         cell.source = "" if _OURS.search(cell.source) else cell.source
+    os.environ.pop("MPLBACKEND", None)  # So that a plot is an output.
     config = Config()
     if sys.platform != "win32":  # The sandbox may have no network.
         config.KernelManager = Config(transport="ipc", ip=tempfile.mkdtemp() + "/k")

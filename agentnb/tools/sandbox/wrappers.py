@@ -22,6 +22,8 @@ def bubblewrap(rules: Rules, *, network: bool) -> list[str]:
     command = ["bwrap", "--unshare-all", "--cap-drop", "ALL", "--as-pid-1"]
     command += ["--share-net"] if network else []
     command += ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+    for setting in ("/proc/sys", "/proc/sysrq-trigger"):  # Root could write them.
+        command += ["--ro-bind-try", setting, setting]
     for device in _devices(_GPUS):
         command += ["--dev-bind", device, device]
     sealed = []
