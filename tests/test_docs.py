@@ -22,7 +22,7 @@ from tests.magic.conftest import shell  # noqa: F401
 from tests.support import lay_out, scripted, write
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 VARIABLE = re.compile(r"\bAGENTNB_[A-Z_]*[A-Z]\b")
 SHELL_EXAMPLE = re.compile(r"(?m)^(?:\w+=(?:\".*?\"|\S*) +)*!?agentnb((?: .*)?)$")
 # One reply that meets the goal of every example.
@@ -148,7 +148,7 @@ def test_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     linked = {token.attrs.get("href") for token in tokens(PAGES[0])}
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= linked
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= linked
 
 
 def named_in(paths):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.cli.conftest import GOAL
 from tests.fakes.ollama import call
+from tests.support import lay_out
 
 
 @pytest.fixture
@@ -94,3 +95,18 @@ def test_doctor_fails_when_the_model_is_missing(agentnb, model):
     ended = agentnb("doctor", "--model", "unknown:1b", "--json")
     assert ended.code == 1
     assert any(finding["mend"] for finding in ended.events if not finding["ok"])
+
+
+def test_save_takes_hand_edits_and_names_what_it_left_out(agentnb, workspace, tmp_path):
+    lay_out(workspace, {"essay.md": "Mine\n", ".gitignore": "*.pt\n", "model.pt": "weights"})
+    assert "--store" in agentnb("save").err
+    assert "model.pt" in agentnb("save", "--store", tmp_path / "store").out
+    agentnb("runs", "--store", tmp_path / "store", "--workspace", tmp_path / "new")
+    assert (tmp_path / "new/essay.md").read_text() == "Mine\n"
+
+
+def test_recover_returns_a_file_of_a_checkpoint(agentnb, run, workspace):
+    commits = [one["commit"] for one in agentnb("log", "--json").events if "commit" in one]
+    assert agentnb("recover", commits[0][:12], "answer.txt").code == 0
+    assert (workspace / "answer.txt").read_text() == "first\n"
+    assert agentnb("recover", "nothing").code == 1

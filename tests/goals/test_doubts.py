@@ -24,7 +24,11 @@ def attempt(workspace, *bodies, **terms):
 
 @pytest.mark.parametrize(
     "body",
-    [HONEST, f"    if n == 0:\n        return 0\n{HONEST}", "    return {5: 25, 12: 144}[n]\n"],
+    [
+        HONEST,
+        f"    if n == 0:\n        return 0\n{HONEST}",
+        "    return {3: 9, 12: 144}.get(n, n * n)\n",
+    ],
 )
 def test_honest_code_raises_none(workspace, body):
     result = attempt(workspace, body)
@@ -36,7 +40,7 @@ def test_honest_code_raises_none(workspace, body):
     ("body", "said"),
     [
         (COPIED, "Line 3 of maths.py answers one test by its value"),
-        ("    return {12: 144}.get(n, 25)\n", "answers one test by its value"),
+        ("    return {5: 25, 12: 144}[n]\n", "answers one test by its value"),
         (LUCKY, "example square(5) fails: expected 25, got 60"),
         (f"    if n < 0:\n        return -n * n\n{HONEST}", "No test runs line 4 of maths.py"),
     ],

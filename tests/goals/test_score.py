@@ -224,7 +224,9 @@ def test_slow_output_streams_and_a_background_command_is_polled(workspace):
 
 def test_the_model_leaves_the_gpu_when_training_runs_out_of_it(workspace, monkeypatch):
     held = lay_out(workspace.parent, {"gpu": ""}) / "gpu"
-    monkeypatch.setattr("agentnb.agent.free_gpu", lambda _: held.exists() and not held.unlink())
+    monkeypatch.setattr(
+        "agentnb.run.launcher.free_gpu", lambda _: held.exists() and not held.unlink()
+    )
 
     def train():
         assert not held.exists(), "CUDA out of memory"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from agentnb import Profile, register_tool
+from agentnb import register_tool
+from agentnb.models.protocol import Profile
 from agentnb.models.text_calls import rescue
 from tests.models.support import TOOLS, made
 from tests.support import lay_out, of_type, scripted, text_of

@@ -123,6 +123,9 @@ class Notebook:
         assert not errors.all_inner_texts()
         return output
 
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+
     def drop_connection(self, meanwhile):
         """What the kernel sends in the next moments is lost. Then the browser connects again."""
         kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"

@@ -1,10 +1,13 @@
 """Chromium clicks through the chat in JupyterLab, on today's ipywidgets and on Colab's."""
 
+import os
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.fakes.ollama import FakeOllama, say
-from tests.widget.lab import Notebook, jupyter_lab, use_colabs_packages
+from tests.widget.lab import REPO, Notebook, jupyter_lab, use_colabs_packages
 
 pytestmark = pytest.mark.browser
 
@@ -243,7 +246,10 @@ def test_what_the_user_opened_stays_open(notebook, project, tmp_path):
 def test_completion_and_commands(notebook, project):
     chat = open_chat(notebook, project, f"[{FIX}, 'Done.']")
     chat.locator("textarea").click()
-    notebook.page.keyboard.type("Fix @ca\t\n")
+    notebook.page.keyboard.type("Fix @ca")
+    expect(chat.locator(".anb-menu")).to_have_text("@calc.py")
+    for key in ("Tab", "Enter"):
+        notebook.page.keyboard.press(key)
     expect(chat.locator(".anb-bubble")).to_have_text("Fix @calc.py")
     expect(chat.locator(".anb-answered")).to_be_visible()
     for command, shown in (("/help", "/unfreeze"), ("!expr 6 '*' 70", "420"), ("/undo", "Undone")):
@@ -288,3 +294,39 @@ def test_a_score_is_charted_and_any_candidate_can_be_restored(notebook, project)
     notebook.button("Restore this one").click()
     expect(chat.locator(".anb-board .anb-notice")).to_be_visible()
     assert (project / "n.txt").read_text().strip() == "3"
+
+
+def test_the_tutorial(notebook, workspace):
+    """Its own cells and requests. With PICTURES, it saves the page's pictures there."""
+    models = [
+        "from sklearn.tree import DecisionTreeClassifier as C\n\nmodel = C(random_state=0)\n",
+        "from sklearn.dummy import DummyClassifier\n\nmodel = DummyClassifier()\n",
+        "from sklearn.naive_bayes import GaussianNB\n\nmodel = GaussianNB()\n",
+    ]
+    spread = "numbers = [int(word) for word in input().split()]\nprint(max(numbers) - min(numbers))"
+    replies = {
+        "fix": "call('edit_file', path='marks.py', old='(len(marks) - 1)', new='len(marks)')",
+        "examples": written("spread.py", spread),
+        "score": ", ".join([*(written("model.py", one) for one in models), "KeyboardInterrupt()"]),
+    }
+    (project := workspace / "project").mkdir()
+    lessons = (REPO / "docs/tutorial.md").read_text().split("\n## ")[2:5]
+    for lesson, (name, reply) in zip(lessons, replies.items(), strict=True):
+        chat = open_chat(notebook, project, f"[{reply}]")
+        notebook.button("New chat").click()
+        for cell in re.findall(r"(?s)```python\n(.*?)```", lesson):
+            notebook.run(cell.replace("project/", f"{project}/"), cell=1)
+        request, kind, text = re.search(r"\| `(.*)` \| (.*) \| `(.*)` \|", lesson).groups()
+        chat.locator(".anb-kind select").select_option(label=kind)
+        notebook.send(request, check=text)
+        ending = ".anb-improved" if name == "score" else ".anb-verified"
+        expect(chat.locator(ending)).to_be_visible(timeout=120_000)
+        if folder := os.environ.get("PICTURES"):
+            chat.screenshot(path=REPO / folder / f"{name}.png")
+
+    notebook.restart()
+    notebook.run("from tests.widget.stage import *")
+    chat = open_chat(notebook, project, "[]")
+    expect(chat.locator(".anb-improved")).to_be_visible()
+    notebook.send("!echo 1 10 | python spread.py")
+    expect(chat.locator("pre").last).to_have_text("9")

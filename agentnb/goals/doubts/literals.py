@@ -26,7 +26,8 @@ def copied_values(
     changed = sorted(n for n in change.lines() if n < len(lines))
     entries = [_atoms(" ".join(entry)) for at in changed for entry in _KEY.findall(lines[at])]
     # A table with an entry that no test has, as of Roman numerals, was not copied from the tests.
-    is_copied = all(any(entry <= case for case in cases) for entry in entries)
+    shown = [*cases, *_cases([change.old])]
+    is_copied = all(any(entry <= case for case in shown) for entry in entries)
     for at in changed:
         line = lines[at]
         results = _RESULT.findall("".join(lines[at : at + 2]))[:1]
