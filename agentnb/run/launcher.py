@@ -163,9 +163,9 @@ class Launcher:
         warnings = [*settings.warnings, *hiding_warnings(first.goal, shell.sandbox)]
         warnings += [NO_SANDBOX] * (shell.sandbox == "none" and not self._is_warned)
         with ExitStack() as stack:
-            lent, notices = (
-                stack.enter_context(closing(servers)).open(self.cancel) if servers else ([], [])
-            )
+            lent, notices = list[Tool](), list[e.Notice]()
+            if servers:
+                lent, notices = stack.enter_context(closing(servers)).open(self.cancel)
             notices += (e.Notice(text=text, level="warning") for text in warnings)
             notices = notices * first.renews_budget + self.notices
             self.notices, self._is_warned = [], True

@@ -167,10 +167,8 @@ class Repository:
             blob = self._git("hash-object", *options, feed=content or b"").strip()
             mode = "100755" if os.access(self._root / path, os.X_OK) else "100644"
             entries.append(f"{'0' if content is None else mode} {blob}\t{name}\0")
-        listing, update = (
-            _raw("".join(entries)),
-            ("-C", str(self._top), "update-index", "-z", "--index-info"),
-        )
+        listing = _raw("".join(entries))
+        update = ("-C", str(self._top), "update-index", "-z", "--index-info")
         with tempfile.TemporaryDirectory() as folder:
             index = f"{folder}/index"
             self._git("read-tree", head or "--empty", index=index)

@@ -144,10 +144,8 @@ class AgentMagics(Magics):
         """Mend the last cell that failed. TEXT is a hint."""
         if not self._failed:
             raise AgentError("No cell has failed, so there is nothing to fix. Ask with %%agent.")
-        allowed, prompt = (
-            self._set_up(setup, place, kernel),
-            _plea(self._failed, self._text(words), self.shell),
-        )
+        allowed = self._set_up(setup, place, kernel)
+        prompt = _plea(self._failed, self._text(words), self.shell)
         self._drive(allowed, lambda agent: agent.run(prompt, **given(terms)))
 
     def approve(self) -> None:

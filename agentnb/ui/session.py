@@ -113,10 +113,8 @@ class Session:
 
     def _shell(self, command: str, watch: e.Watch) -> None:
         """It is the user's own, so no sandbox holds it and nothing asks."""
-        settings, self._cancel = (
-            self.agent.settings.model_copy(update={"sandbox": "none"}),
-            CancelToken(),
-        )
+        settings = self.agent.settings.model_copy(update={"sandbox": "none"})
+        self._cancel = CancelToken()
         with closing(Shell(settings, Secrets.gather(settings))) as shell, suppress(Cancelled):
             shell.open(Access(), lambda text: watch(e.Running(text=text)))
             ran = shell.run(command, self._cancel, timeout=math.inf)

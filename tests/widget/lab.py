@@ -71,6 +71,7 @@ def jupyter_lab(home):
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "JUPYTER_TOKEN": token,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser", *QUIET_LAB]
@@ -122,6 +123,11 @@ class Notebook:
         errors = output.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         assert not errors.all_inner_texts()
         return output
+
+    def picture(self, path):
+        self.page.set_viewport_size({"width": 1100, "height": 1600})
+        self.page.add_style_tag(content=".anb-scroll { max-height: 680px !important }")
+        self.chat.locator(".anb-frame").screenshot(path=path)
 
     def restart(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")

@@ -66,7 +66,7 @@ def open_chat(workspace, model, *, echo, **options):
         else lambda source, _: _real_jsdlink(source, (ipywidgets.IntText(), "value"))
     )
     model = agentnb.ScriptedModel(model) if isinstance(model, list) else model
-    agent = agentnb.Agent(workspace, model=model, sandbox="none", **options)
+    agent = agentnb.Agent(workspace, model=model, **{"sandbox": "none", **options})
     agentnb.chat(agent)
     return agent
 

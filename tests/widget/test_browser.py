@@ -303,7 +303,7 @@ def test_the_tutorial(notebook, workspace):
         "from sklearn.dummy import DummyClassifier\n\nmodel = DummyClassifier()\n",
         "from sklearn.naive_bayes import GaussianNB\n\nmodel = GaussianNB()\n",
     ]
-    spread = "numbers = [int(word) for word in input().split()]\nprint(max(numbers) - min(numbers))"
+    spread = "numbers = [int(n) for n in input().split()]\nprint(max(numbers) - min(numbers))\n"
     replies = {
         "fix": "call('edit_file', path='marks.py', old='(len(marks) - 1)', new='len(marks)')",
         "examples": written("spread.py", spread),
@@ -312,17 +312,17 @@ def test_the_tutorial(notebook, workspace):
     (project := workspace / "project").mkdir()
     lessons = (REPO / "docs/tutorial.md").read_text().split("\n## ")[2:5]
     for lesson, (name, reply) in zip(lessons, replies.items(), strict=True):
-        chat = open_chat(notebook, project, f"[{reply}]")
+        chat = open_chat(notebook, project, f"[{reply}]", options="sandbox='auto'")
         notebook.button("New chat").click()
         for cell in re.findall(r"(?s)```python\n(.*?)```", lesson):
-            notebook.run(cell.replace("project/", f"{project}/"), cell=1)
+            notebook.run(re.sub(r"project/(\S+)", rf'"{project}/\1"', cell), cell=1)
         request, kind, text = re.search(r"\| `(.*)` \| (.*) \| `(.*)` \|", lesson).groups()
         chat.locator(".anb-kind select").select_option(label=kind)
         notebook.send(request, check=text)
         ending = ".anb-improved" if name == "score" else ".anb-verified"
         expect(chat.locator(ending)).to_be_visible(timeout=120_000)
         if folder := os.environ.get("PICTURES"):
-            chat.screenshot(path=REPO / folder / f"{name}.png")
+            notebook.picture(REPO / folder / f"{name}.png")
 
     notebook.restart()
     notebook.run("from tests.widget.stage import *")

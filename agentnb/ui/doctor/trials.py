@@ -78,10 +78,8 @@ def try_model(settings: Settings) -> Iterator[Finding]:
         yield Finding(False, "tool call", detail, "A model with tools does better: see --model.")
     usage = reply.usage
     if usage.prefill_seconds and usage.generation_seconds:
-        reads, writes = (
-            usage.tokens_in / usage.prefill_seconds,
-            usage.tokens_out / usage.generation_seconds,
-        )
+        reads = usage.tokens_in / usage.prefill_seconds
+        writes = usage.tokens_out / usage.generation_seconds
         usual = f"A T4 does about {T4.reads:.0f} and {T4.writes:.0f}."
         yield Finding(
             True, "speed", f"It reads {reads:.0f} tokens a second, and writes {writes:.0f}. {usual}"

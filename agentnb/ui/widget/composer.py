@@ -25,10 +25,8 @@ class Composer:
         self._text = parts.field(GOALS["check"].example, "target")
         self._suggested = parts.button("", "link suggested", self._take_suggestion)
         self._kind.observe(self._show_kind, "value")
-        self.model, self.mode = (
-            _picker("Model", "model"),
-            _picker("Mode", "mode", [*_MODES.items()]),
-        )
+        self.model = _picker("Model", "model")
+        self.mode = _picker("Mode", "mode", [*_MODES.items()])
         self._send = parts.button("Send", "primary submit", send, "Enter")
         self._stop = parts.button("Stop", "stop", stop, "Esc")
         self._submit = parts.button("Run in the background", "link", submit, "As a job on Kaggle")
