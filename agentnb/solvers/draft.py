@@ -45,7 +45,7 @@ class Draft(Solver):
         opening = prompt.messages[-1].content * (prompt.messages[-1].role == "assistant")
         try:
             reply = yield from self._asker.ask(
-                self.name, prompt, lambda so_far: _has_block(opening + so_far)
+                self.name, prompt, lambda so_far: _has_block(_after(opening, so_far))
             )
         except ToolCallParseError as error:
             reply = Completion(error.text)
@@ -108,9 +108,14 @@ def _has_block(text: str) -> bool:
     return sum(line.startswith("```") for line in text.split("\n")) >= 2
 
 
+def _after(opening: str, text: str) -> str:
+    """A fence counts only at the start of a line."""
+    return f"{opening.rstrip()}\n{text.lstrip()}" if text.lstrip()[:3] == "```" else opening + text
+
+
 def _joined(opening: str, reply: Completion) -> str:
     """A server may drop the reply that was begun for the model, which then answers in full."""
     has_own = _has_block(reply.text) and not reply.text.partition("```")[2].startswith("\n")
-    text = reply.text if has_own and "```" in opening else opening + reply.text
+    text = reply.text if has_own and "```" in opening else _after(opening, reply.text)
     is_open = "```" in text and not _has_block(text) and not reply.cut_off
     return f"{text.rstrip()}\n```" if is_open else text

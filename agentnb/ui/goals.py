@@ -20,24 +20,21 @@ MAX_FILES = 2000
 class Kind(NamedTuple):
     label: str
     takes: str
-    about: str
+    said: str  # With a place for what it takes.
     example: str
+
+    @property
+    def about(self) -> str:
+        said = "that {} passes" if self.said == "{}" else self.said
+        return f"The goal is {said.format(self.takes)}."
 
 
 GOALS = {
-    "check": Kind("Check", "[CMD|off]", "The goal: CMD passes.", "optional, like pytest -q"),
-    "examples": Kind(
-        "Examples", "PATH", "The goal: the examples of a statement or a folder.", "like task.pdf"
-    ),
-    "tests": Kind(
-        "Tests first", "", "The goal: new tests, which you approve first.", "you approve them first"
-    ),
-    "maximize": Kind(
-        "Raise a score", "CMD", "The goal: raise what CMD prints.", "like python score.py"
-    ),
-    "minimize": Kind(
-        "Lower a score", "CMD", "The goal: lower what CMD prints.", "like python time_it.py"
-    ),
+    "check": Kind("Check", "CMD", "{}", "optional, like pytest -q"),
+    "examples": Kind("Examples", "PATH", "the examples in {}", "like task.pdf"),
+    "tests": Kind("Tests first", "", "new tests, which you approve", "you approve them first"),
+    "maximize": Kind("Raise a score", "CMD", "to raise what {} prints", "like python score.py"),
+    "minimize": Kind("Lower a score", "CMD", "to lower what {} prints", "like python time_it.py"),
 }
 _OF_A_GOAL = (
     "check",
@@ -69,11 +66,7 @@ class ChosenGoal:
         return str(self.terms.get(self.kind) or "")
 
     def in_words(self) -> str:
-        return (
-            self.text
-            if self.kind in ("", "check")
-            else f"{GOALS[self.kind].label.lower()} {self.text}".strip()
-        )
+        return GOALS[self.kind].said.format(self.text) if self.kind else ""
 
     def choose(self, kind: str, text: str) -> None:
         kind, text = (kind, "") if kind == "tests" else (kind * bool(text), text)

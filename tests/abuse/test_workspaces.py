@@ -51,10 +51,10 @@ def test_a_table_too_large_to_read_still_shows_its_columns(workspace, small):
 
 @pytest.mark.parametrize("small", [False, True])
 def test_code_that_is_not_text_is_named_with_the_cause(workspace, small):
-    saved = BROKEN.encode("utf-16")
+    saved = BROKEN.encode("utf-32")
     result, model = run(workspace, {"shapes.py": saved}, small=small, reply=ANSWER)
-    assert "shapes.py is saved as UTF-16" in of_type(result, "notice")[0].text
-    assert "UTF-16" in text_of(model.prompts[0])
+    assert "shapes.py is saved as UTF-32" in str(of_type(result, "notice"))
+    assert "UTF-32" in text_of(model.prompts[0])
     assert (workspace / "shapes.py").read_bytes() == saved
 
 

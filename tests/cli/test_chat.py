@@ -58,5 +58,5 @@ def test_slips_cost_one_line_and_never_reach_the_model(chat, model):
     ended = chat("/udno", "/undo", "/diff last", "/mode wild", "/help", "exit", "unread")
     assert len(ended.err.splitlines()) == 4
     assert "Did you mean /undo?" in ended.err
-    assert "/check [CMD|off]" in ended.out
+    assert "/check CMD" in ended.out
     assert not fake.requests

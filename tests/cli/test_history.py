@@ -100,7 +100,7 @@ def test_doctor_fails_when_the_model_is_missing(agentnb, model):
 def test_save_takes_hand_edits_and_names_what_it_left_out(agentnb, workspace, tmp_path):
     lay_out(workspace, {"essay.md": "Mine\n", ".gitignore": "*.pt\n", "model.pt": "weights"})
     assert "--store" in agentnb("save").err
-    assert "model.pt" in agentnb("save", "--store", tmp_path / "store").out
+    assert "model.pt" in agentnb("save", "--store", tmp_path / "store").err
     agentnb("runs", "--store", tmp_path / "store", "--workspace", tmp_path / "new")
     assert (tmp_path / "new/essay.md").read_text() == "Mine\n"
 

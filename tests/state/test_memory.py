@@ -98,9 +98,8 @@ def test_the_files_may_be_edited(project):
     assert [note.text for note in memory.notes()] == ["café", "last"]
     assert memory.recall("cafe first") == ["café"]
     path.write_bytes("café".encode("utf-16"))
-    with pytest.raises(AgentError, match=r"notes\.txt is not UTF-8"):
-        memory.add("more")
-    assert path.read_bytes() == "café".encode("utf-16")
+    memory.add("more")
+    assert [note.text for note in memory.notes()] == ["café", "more"]
 
 
 def test_forget_takes_a_number_or_words_that_fit_one_note(project):

@@ -133,7 +133,7 @@ class TerminalView:
         if goal.name:
             name, wanted = goal_words(goal)
             self._screen.line(
-                ("Goal: ", "bold"), name, (f" {wanted}" * (wanted != "must pass"), "dim")
+                ("Goal: ", "bold"), name, (f" ({wanted})" * (wanted != "must pass"), "dim")
             )
 
     def _on_new_goal(self, event: events.NewGoal) -> None:
