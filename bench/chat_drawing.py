@@ -14,7 +14,7 @@ from agentnb.ui.render.header import header
 from agentnb.ui.render.transcript import Transcript
 from agentnb.ui.report import report_page
 from agentnb.ui.widget.feed import Feed
-from tests.widget.samples import verified_run
+from tests.ui.widget.samples import verified_run
 
 events = verified_run(500)
 feed, transcript = Feed(undo=print), Transcript()

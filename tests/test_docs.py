@@ -18,8 +18,8 @@ from agentnb.goals import choose
 from agentnb.settings import known_variables
 from agentnb.ui import cli
 from tests.fakes.ollama import FakeOllama, call, calls
-from tests.magic.conftest import shell  # noqa: F401
 from tests.support import lay_out, scripted, write
+from tests.ui.magic.conftest import shell  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

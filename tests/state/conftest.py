@@ -1,8 +1,8 @@
 import pytest
 
 from agentnb.state.stores import kaggle as kaggle_store
-from tests.cli.conftest import agentnb, model
 from tests.fakes.kaggle import ENVIRONMENT, FakeKaggle
+from tests.ui.cli.conftest import agentnb, model
 
 __all__ = ["agentnb", "model"]  # The command line's fixtures serve here too.
 

@@ -8,8 +8,8 @@ import nbformat
 import pytest
 
 import setup_colab
-from tests.boot.conftest import copy_checkout
 from tests.colab_env import ROOT
+from tests.host.boot.conftest import copy_checkout
 
 NOTEBOOKS = ["notebooks/agent.ipynb", "notebooks/serve.ipynb", "kernels/goal/goal.ipynb"]
 

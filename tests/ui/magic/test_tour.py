@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-TOUR = Path(__file__).parents[2] / "notebooks/tour.ipynb"
+TOUR = Path(__file__).parents[3] / "notebooks/tour.ipynb"
 # Of a run's view, the outcome and the number of steps are held; its HTML has timings in it.
 SANITIZE = r"""
 [html]

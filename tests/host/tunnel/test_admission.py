@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from agentnb.host import admission
-from tests.tunnel.conftest import BEARER, CHAT, KEY
+from tests.host.tunnel.conftest import BEARER, CHAT, KEY
 
 
 def raw(gateway, method, target, body=b"{}", headers=BEARER):

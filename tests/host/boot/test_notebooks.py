@@ -14,12 +14,12 @@ from nbclient import NotebookClient
 
 from agentnb.state.journal import parse
 from agentnb.ui import demo
-from tests.boot.conftest import closed_url, copy_checkout
 from tests.colab_env import make_image, uv
 from tests.conftest import TINY_MODEL
 from tests.fakes.cloudflared import FakeCloudflared
 from tests.fakes.ollama import FakeOllama, call
 from tests.fakes.platforms import colab, kaggle, machine
+from tests.host.boot.conftest import closed_url, copy_checkout
 
 pytestmark = [pytest.mark.slow, pytest.mark.real_model]
 

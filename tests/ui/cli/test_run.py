@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from agentnb.state.stores.folder import FolderStore
-from tests.cli.conftest import GOAL
 from tests.fakes.ollama import call, fail, say
+from tests.ui.cli.conftest import GOAL
 
 RIGHT = call("write_file", path="answer.txt", content="right\n")
 WRONG = call("write_file", path="answer.txt", content="wrong\n")

@@ -11,7 +11,7 @@ from agentnb.host.connect import connect, read_link
 from agentnb.host.daemon import free_port
 from agentnb.settings import Connection, Settings, folder
 from tests.fakes.ollama import FakeOllama, Raw, fail, html
-from tests.tunnel.conftest import KEY
+from tests.host.tunnel.conftest import KEY
 
 URL = "https://four-words.example"
 

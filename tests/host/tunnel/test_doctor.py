@@ -11,7 +11,7 @@ from agentnb.ui import doctor
 from agentnb.ui.cli import main
 from tests.fakes import groq
 from tests.fakes.ollama import FakeOllama, Raw
-from tests.tunnel.conftest import KEY
+from tests.host.tunnel.conftest import KEY
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from agentnb.errors import AgentError
 from agentnb.host.daemon import free_port
 from agentnb.host.gateway import Gateway
 from tests.fakes.ollama import Raw, call, fail, html, say, silence
-from tests.tunnel.conftest import BEARER, CHAT, KEY, eventually, is_listening
+from tests.host.tunnel.conftest import BEARER, CHAT, KEY, eventually, is_listening
 
 BEAT, SLOW = 0.02, 0.3
 COMPLETIONS = "/v1/chat/completions"

@@ -11,7 +11,7 @@ from agentnb.ui.render import markup
 from agentnb.ui.render.page import run_html
 from agentnb.ui.render.transcript import Transcript
 from agentnb.ui.report import report_page
-from tests.widget import samples
+from tests.ui.widget import samples
 
 HOSTILE = [
     "<script>alert(1)</script>",

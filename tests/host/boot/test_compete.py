@@ -7,15 +7,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.boot.test_notebooks import opened, run_all
-from tests.cli.conftest import COMMAND
 from tests.fakes.ollama import FakeOllama, say
 from tests.fakes.platforms import kaggle
 from tests.goals.test_competition import LINEAR, save, tables
+from tests.host.boot.test_notebooks import opened, run_all
 from tests.support import fence
+from tests.ui.cli.conftest import COMMAND
 
 pytestmark = pytest.mark.slow
-NOTEBOOK = Path(__file__).parents[2] / "notebooks/compete.ipynb"
+NOTEBOOK = Path(__file__).parents[3] / "notebooks/compete.ipynb"
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from agentnb.host.daemon import Daemon, free_port
 from agentnb.host.platform import COLAB, KAGGLE
 from agentnb.settings import Connection, Settings
 from tests.fakes.ollama import FakeOllama, say
-from tests.tunnel.conftest import CHAT, KEY, eventually, is_listening
+from tests.host.tunnel.conftest import CHAT, KEY, eventually, is_listening
 
 
 @pytest.fixture

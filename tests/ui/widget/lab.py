@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.colab_env import colab_python, uv
 
 OLD_FRONT_END = "jupyterlab_widgets==1.1.11"
-REPO = Path(__file__).parents[2]
+REPO = Path(__file__).parents[3]
 PATIENCE = 90_000  # In milliseconds.
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 SETTINGS = {

@@ -9,7 +9,7 @@ from agentnb import Agent, AgentError, ScriptedModel
 from agentnb.ui.render.transcript import Transcript
 from agentnb.ui.widget import feed, parts
 from agentnb.ui.widget.chat import Chat
-from tests.widget import samples
+from tests.ui.widget import samples
 
 TOUCH = {"name": "execute_bash", "arguments": {"command": "touch made.txt"}}
 REMOVE = {"name": "execute_bash", "arguments": {"command": "rm calc.py"}}

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from tests.cli.conftest import GOAL
 from tests.fakes.ollama import call
 from tests.support import lay_out
+from tests.ui.cli.conftest import GOAL
 
 
 @pytest.fixture

@@ -18,10 +18,10 @@ from agentnb.events import Message
 from agentnb.models.choose import open_model
 from agentnb.models.protocol import Prompt
 from agentnb.settings import Connection, Settings, ollama_name
-from tests.boot.conftest import closed_url
 from tests.conftest import TINY_MODEL
 from tests.fakes.downloads import FakeHub
 from tests.fakes.platforms import colab, kaggle, machine
+from tests.host.boot.conftest import closed_url
 
 pytestmark = pytest.mark.real_model
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.cli.conftest import GOAL
 from tests.fakes.ollama import call
+from tests.ui.cli.conftest import GOAL
 
 
 @pytest.fixture

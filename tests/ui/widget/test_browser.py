@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.fakes.ollama import FakeOllama, say
-from tests.widget.lab import REPO, Notebook, jupyter_lab, use_colabs_packages
+from tests.ui.widget.lab import REPO, Notebook, jupyter_lab, use_colabs_packages
 
 pytestmark = pytest.mark.browser
 
@@ -22,7 +22,7 @@ def opened(request, browser, tmp_path_factory):
         use_colabs_packages(home)
     with jupyter_lab(home) as address:
         notebook = Notebook(browser, address)
-        version = notebook.run("from tests.widget.stage import *; print(ipywidgets.__version__)")
+        version = notebook.run("from tests.ui.widget.stage import *; print(ipywidgets.__version__)")
         expect(version).to_contain_text(request.param)
         yield notebook
         notebook.page.close()
@@ -325,7 +325,7 @@ def test_the_tutorial(notebook, workspace):
             notebook.picture(REPO / folder / f"{name}.png")
 
     notebook.restart()
-    notebook.run("from tests.widget.stage import *")
+    notebook.run("from tests.ui.widget.stage import *")
     chat = open_chat(notebook, project, "[]")
     expect(chat.locator(".anb-improved")).to_be_visible()
     notebook.send("!echo 1 10 | python spread.py")

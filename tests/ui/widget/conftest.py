@@ -1,6 +1,6 @@
 import pytest
 
-from tests.widget.lab import chromium
+from tests.ui.widget.lab import chromium
 
 
 @pytest.fixture(scope="package")

@@ -12,9 +12,9 @@ from importlib.metadata import version
 import pexpect
 import pytest
 
-from tests.cli.conftest import COMMAND, GOAL
 from tests.fakes.ollama import call, calls, say, silence
-from tests.tunnel.conftest import eventually
+from tests.host.tunnel.conftest import eventually
+from tests.ui.cli.conftest import COMMAND, GOAL
 
 TOUCH = call("execute_bash", command="touch made")
 

@@ -9,7 +9,7 @@ import pytest
 from agentnb.host.connect import connect
 from agentnb.host.daemon import free_port
 from tests.fakes.ollama import FakeOllama
-from tests.tunnel.conftest import KEY, eventually, is_listening
+from tests.host.tunnel.conftest import KEY, eventually, is_listening
 
 
 @pytest.fixture

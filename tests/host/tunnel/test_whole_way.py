@@ -12,7 +12,7 @@ from agentnb.host.connect import read_link
 from agentnb.host.share import share
 from agentnb.settings import ollama_name
 from tests.fakes.ollama import FakeOllama, call, say
-from tests.tunnel.conftest import AGENTNB
+from tests.host.tunnel.conftest import AGENTNB
 
 BUGGY = "def add(a, b):\n    return a - b\n"
 CHECK = f'"{sys.executable}" check.py'
