@@ -58,5 +58,5 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
-    """`%load_ext agentnb` gives `%%agent`; so does creating an Agent in a notebook."""
+    """Register `%%agent`. IPython calls this for `%load_ext agentnb`."""
     import_module("agentnb.ui.magic").register(shell)

@@ -23,7 +23,10 @@ class CancelToken:
         self._stopped.set()
 
     def renew(self) -> None:
-        """For last work that has to follow a Stop. Another Stop ends that too."""
+        """Lift the Stop and the deadline, for work that must follow them.
+
+        Another Stop still ends it.
+        """
         self._stopped.clear()
         self.allow(math.inf)
 

@@ -18,7 +18,10 @@ def is_notebook(name: str) -> bool:
 
 
 def sources(notebook: bytes) -> list[str] | None:
-    """Each cell under a heading with no number, so that a new one moves none. None if damaged."""
+    """The cells as texts, or None if the notebook is damaged.
+
+    Headings have no numbers, so a new cell changes no other.
+    """
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         cells = json.loads(notebook)["cells"] if notebook.strip() else []
         return [f"# %% cell ({cell['cell_type']})\n{''.join(cell['source'])}\n" for cell in cells]
@@ -26,7 +29,7 @@ def sources(notebook: bytes) -> list[str] | None:
 
 
 def printed(cell: Mapping[str, Any]) -> str:
-    """Its saved outputs, clipped. An error keeps more room, and its end."""
+    """A cell's saved outputs as clipped text. An error gets more room, and keeps its end."""
     parts: list[str] = []
     with suppress(LookupError, TypeError, AttributeError):
         for output in cell.get("outputs", ()):

@@ -69,7 +69,7 @@ class Goal(Record):
 
     @property
     def name(self) -> str:
-        """Of what is evaluated after each change. Empty if nothing is."""
+        """The name of what is evaluated after each change. Empty if nothing is."""
         if self.write_tests:
             return "new tests"
         return self.scorer or (self.examples and f"examples in {self.examples}") or self.check or ""
@@ -260,7 +260,7 @@ class Reply(BaseEvent):
 
 
 class ToolCall(BaseEvent, Call):
-    """All calls of a reply are written before any of them runs."""
+    """The model asks for a tool. All calls of a reply are written before any of them runs."""
 
     type: Literal["tool_call"] = "tool_call"
     origin: Origin = "native"
@@ -284,7 +284,10 @@ class Decision(BaseEvent):
 
 
 class ToolStarted(BaseEvent):
-    """If no result follows, the call's outcome is unknown and it is not run again."""
+    """A call is about to run.
+
+    If no result follows, the call's outcome is unknown and it is not run again.
+    """
 
     type: Literal["tool_started"] = "tool_started"
     id: str

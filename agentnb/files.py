@@ -55,7 +55,7 @@ def _take_after(path: Path, like: os.stat_result) -> None:
 
 
 def signature(status: os.stat_result) -> tuple[int, ...]:
-    """While this stays the same, so does a settled file."""
+    """The parts of a file's status that change when the file does."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
 
 

@@ -91,7 +91,7 @@ class Secrets:
 
     @classmethod
     def among(cls, variables: Mapping[str, str]) -> "Secrets":
-        """Those that their names give away, and the passwords in URLs."""
+        """The secrets among variables: those named like one, and the passwords in URLs."""
         return cls(_secret_values(variables, closed=False))
 
     def mask(self, text: str) -> str:
@@ -123,7 +123,7 @@ def _secret_values(variables: Mapping[str, str | None], *, closed: bool) -> Iter
 
 
 def _values_in(path: Path) -> list[str]:
-    """Of a closed file: the secret variables of a .env, and of any other what looks like a key."""
+    """The secrets in a closed file: a .env's secret variables, or whatever looks like a key."""
     try:
         if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             return []

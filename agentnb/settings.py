@@ -94,7 +94,7 @@ def split_link(link: str) -> tuple[str, str | None]:
 
 
 def split_ollama_link(link: str) -> tuple[str, str | None]:
-    """As `split_link`, and also from what a browser shows or another tool's settings hold."""
+    """Split an address from its key, also as a browser or another tool writes the address."""
     url, key = split_link(link)
     # Browsers hide the scheme. A bare name with a key is a tunnel's, not a server on port 11434.
     if key and "://" not in link and not is_local(url) and urlsplit(url).netloc not in link:
@@ -156,7 +156,10 @@ class Connection(Record):
 
 
 class Settings(Record):
-    """Each field but `workspace` is also a variable: AGENTNB_<FIELD>, or see `_UNPREFIXED`."""
+    """All settings.
+
+    Each field but `workspace` is also a variable: AGENTNB_<FIELD>, or see `_UNPREFIXED`.
+    """
 
     model_config = ConfigDict(extra="forbid")
 

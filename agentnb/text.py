@@ -40,7 +40,10 @@ def one_line(text: str, limit: int = 100) -> str:
 
 
 def split_lines(source: str) -> list[str]:
-    """With their ends, as compilers number them: `splitlines` would also split at a form feed."""
+    """Split into lines with their ends, as compilers do.
+
+    `splitlines` also splits at a form feed.
+    """
     return [f"{line}\n" for line in source.removesuffix("\n").split("\n")] if source else []
 
 
@@ -53,7 +56,7 @@ def names_in(text: str) -> set[str]:
 
 
 def name_parts(text: str) -> set[str]:
-    """`top_student` and `topStudent` both give top and student."""
+    """The lower-case words of names: `top_student` and `topStudent` both give top and student."""
     return set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
 
 

@@ -120,7 +120,7 @@ def globs(patterns: Sequence[str]) -> "GitIgnoreSpec":
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """`a/b/c` lies in `a/` and in `a/b/`."""
+    """The folders that hold a path: `a/` and `a/b/` for `a/b/c`."""
     return (path[: place + 1] for place, letter in enumerate(path) if letter == "/")
 
 

@@ -29,7 +29,10 @@ _LEADS_IN = ("//", "/*", "*", "@", "#[", "template")
 
 
 class TreeSitter(Language):
-    """`grammar` names the function that gives it, as in "tree_sitter_go.language"."""
+    """A language that tree-sitter parses.
+
+    `grammar` names the function that gives it, as in "tree_sitter_go.language".
+    """
 
     def __init__(self, names: str, suffixes: str, grammar: str, *, imports: bool = False) -> None:
         self.names, self.suffixes = tuple(names.split()), tuple(suffixes.split())
@@ -101,7 +104,7 @@ def _definitions(node: "Node", lines: list[str], owner: str, depth: int) -> Iter
 
 
 def _names(node: "Node") -> list[str]:
-    """Its name, after that of its class if it says so itself, as `Cart::total` does."""
+    """A definition's name, after its class's name if it is written as `Cart::total`."""
     named = _field(node, "name") or _field(node, "declarator", "type")
     if not named and node.parent:  # As in `const total = () => ...`.
         named = _field(node.parent, "name", "key", "left", "property")

@@ -35,7 +35,7 @@ class Language(Protocol):
     is_exact: bool = False  # What `syntax_error` rejects, the language itself rejects too.
 
     def outline(self, source: str) -> list[Definition]:
-        """In order, with a class before its members. Functions inside functions are left out."""
+        """The file's definitions in order, less functions inside functions."""
 
     def syntax_error(self, source: str) -> str:
         """Such as "line 3: invalid syntax". Empty if there is none."""

@@ -23,5 +23,5 @@ def language_of(path: str) -> Language | None:
 
 
 def suffixes_for(fence: str) -> tuple[str, ...]:
-    """Of the files that a block marked `fence` can go into. Empty if no language has that name."""
+    """The suffixes of the language that a code fence names, if any."""
     return tuple(suffix for one in LANGUAGES if fence in one.names for suffix in one.suffixes)

@@ -62,7 +62,7 @@ class Clues:
 
     @cached_property
     def words(self) -> set[str]:
-        """Of the request and the failing tests' names, either of which may name what is wrong."""
+        """The words of the request and of the failing tests' names."""
         names = [f"{m.stem} {test.owner} {test.name}" for m, test in self.tests]
         return name_parts(" ".join([self.request, *names]))
 
@@ -158,7 +158,7 @@ def _block_nearness(
 
 
 def _likelihoods(clues: Clues, spectrum: Spectrum) -> dict[Location, float]:
-    """Of each line that the failure in hand ran, beside that of the likeliest."""
+    """How likely each line that the failing test ran is to be faulty, relative to the likeliest."""
     in_hand = spectrum.failing_among([test.name for _, test in clues.tests[:1]])
     ran: dict[Location, int] = {}
     readers: dict[str, int] = defaultdict(int)

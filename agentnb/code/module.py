@@ -71,7 +71,7 @@ class Module:
         return "" if is_comment else text.partition(f" {self.language.comment} ")[0].strip()
 
     def head(self, function: Definition) -> str:
-        """Its text up to the body: decorators, signature and docstring."""
+        """A function's text before its body: decorators, signature and docstring."""
         if function.body > function.header:
             return "".join(self.lines[function.start : function.body])
         signature = _ONE_LINE_HEADER.match(self.lines[function.header])
@@ -90,7 +90,7 @@ class Module:
         return not body or bool(_TO_DO.search(text) and all(map(_CONSTANT_RESULT.fullmatch, body)))
 
     def is_test(self, function: Definition) -> bool:
-        """Some languages keep their tests in the file that they test."""
+        """Whether a function is a test. Some languages keep tests in the file that they test."""
         head = "".join(self.lines[function.start : function.header])
         return function.name.startswith("test_") or bool(_MARKED_AS_TEST.search(head))
 

@@ -17,7 +17,7 @@ class Trace(NamedTuple):
 
 
 class Spectrum:
-    """A set of tests is a number, with one bit for each."""
+    """Which tests ran each line. A set of tests is a number, with one bit for each."""
 
     def __init__(self, traces: Sequence[Trace]) -> None:
         self.failing = sum(1 << bit for bit, trace in enumerate(traces) if not trace.passed)
@@ -41,10 +41,10 @@ class Spectrum:
         return named & self.failing or self.failing
 
     def log_likelihood(self, tests: int) -> float:
-        """Of the tests' verdicts, were the fault in a line that just these `tests` run.
-
-        A faulty line fails a test that runs it with some unknown chance, which is integrated out.
-        Unlike Ochiai's score this is a probability, so it can be weighed against other evidence.
+        """The log-likelihood of the verdicts, if the fault is in a line that just these `tests`
+        run. A faulty line fails a test that runs it with some unknown chance, which is integrated
+        out. Unlike Ochiai's score this is a probability, so it can be weighed against other
+        evidence.
         """
         failed = (tests & self.failing).bit_count()
         passed = tests.bit_count() - failed

@@ -13,10 +13,11 @@ _VISIBILITY = re.compile(r"\s*((?:(?:export|default|pub(?:\(\w+\))?|public|priva
 def splice(
     source: str, old: Sequence[Definition], block: str, new: Sequence[Definition]
 ) -> str | None:
-    """`old` and `new` are the outlines of the two. None if a definition has several homes.
+    """Put the definitions of `block` into `source`.
 
-    Imports and the constants that are used come along. Other statements are left out: in a block
-    of definitions they show how to call them.
+    `old` and `new` are the outlines of the two. None if a definition has several homes. Imports and
+    the constants that are used come along. Other statements are left out: in a block of definitions
+    they show how to call them.
     """
     lines, block_lines = split_lines(source), split_lines(block)
     changes: list[Change] = []
@@ -42,7 +43,7 @@ def splice(
 
 
 def ended_like(old: str, new: str) -> str:
-    """A file that had no final newline does not gain one."""
+    """`new`, with a final newline only if `old` had one."""
     return new.removesuffix("\n") if old and not old.endswith("\n") else new
 
 

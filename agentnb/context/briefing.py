@@ -38,7 +38,10 @@ class Briefer:
         room: int,
         without: Module | None = None,
     ) -> Generator[e.Event, None, str]:
-        """In about `tokens` of the prompt's `room`. The caller shows the module `without`."""
+        """Write the briefing in about `tokens` of the prompt's `room`.
+
+        The module `without` is left out, as the caller shows it.
+        """
         briefing = _Briefing(codebase, self._history.request, tokens, without)
         for injection in self._injections:
             try:
@@ -92,7 +95,7 @@ class _Briefing:
             self.add(f"{title}:\n{fenced(clip(text, characters))}")
 
     def add_notes(self, tokens: int) -> None:
-        """They are the user's rules, so they are sent whole if the window has room."""
+        """Add AGENTS.md: whole if it fits, or else with a warning."""
         for path in [path for path in self._codebase.files if path.lower() == "agents.md"][:1]:
             try:
                 text = self._codebase.workspace.read_prose(path)
@@ -184,7 +187,7 @@ class _Briefing:
             self.add_text(f"Computed from all of {path}", lines, 2)
 
     def _characters(self, part: int) -> int:
-        """So large a part of the whole, if there is room for it."""
+        """The characters in 1/`part` of the briefing, or in what room is left."""
         return int(max(0, min(self._tokens / part, self._code.room)) * CHARACTERS_A_TOKEN)
 
 

@@ -25,10 +25,10 @@ class Budgets:
 
     @property
     def outputs(self) -> int:
-        """Of tools and checks, before the older ones are masked."""
+        """The tokens that outputs may take before the older ones are masked."""
         return max(self.briefing, self.room // 3)
 
     @property
     def result_characters(self) -> int:
-        """Of one call."""
+        """The most characters of one call's result."""
         return int(self.outputs / 2 * CHARACTERS_A_TOKEN)

@@ -39,7 +39,7 @@ class Codebase:
         return [path for path in self.files if language_of(path)]
 
     def modules(self, paths: Iterable[str] | None = None) -> list[Module]:
-        """Of those paths that are code. By default, all."""
+        """The modules at those paths that are code. By default, all of them."""
         return [m for path in (self.code if paths is None else paths) if (m := self.module(path))]
 
     def module(self, path: str) -> Module | None:
@@ -61,7 +61,7 @@ class Codebase:
         return named + named_files(" ".join(text[:10_000] for text in scripts if text), self.code)
 
     def reached_from(self, paths: Iterable[str]) -> list[Module]:
-        """These, and all the code that they can use. The nearest come first."""
+        """These modules and all that they import, nearest first."""
         by_stem: dict[str, list[str]] = {}
         for path in self.code:
             by_stem.setdefault(stem(path), []).append(path)

@@ -49,7 +49,7 @@ class Excerpts:
             yield f"{title}\n{fenced(self.text(module), module.language.names[0])}"
 
     def text(self, module: Module) -> str:
-        """A comment stands for each stretch of code that is left out."""
+        """The shown parts of a module, with a comment for each gap."""
         shown, text = self.shown.get(module, set()), ""
         for is_shown, stretch in groupby(range(max(shown, default=-1) + 1), shown.__contains__):
             numbers = list(stretch)

@@ -65,7 +65,7 @@ class Examiner:
 
     @cached_property
     def _failures(self) -> list[str]:
-        """One for each failing test, if they can be told apart."""
+        """The check's output, split by failing test where that is possible."""
         root = str(self.codebase.workspace.root)
         return each_failure(self.check.output, root) or [self.check.failure]
 
@@ -133,7 +133,7 @@ def _frame(found: re.Match[str], modules: Sequence[Module]) -> list[Location]:
 def _failing_tests(
     text: str, frames: Sequence[Location], modules: Sequence[Module]
 ) -> list[Location]:
-    """In the order of the failure, each with the line at which it failed if that is known."""
+    """Where the failing tests are, each at the line that failed if that is known."""
     found: dict[tuple[Module, Definition], int] = {}
     for module, line in frames:
         if (block := module.block_at(line)) and (not module.editable or module.is_test(block)):

@@ -33,7 +33,7 @@ class Attempt:
 
     @property
     def crashes(self) -> int:
-        """Of its own changes, those that gave no score."""
+        """How many of this attempt's changes gave no score."""
         checks = (one for step in self.steps[1:] for one in step.events if isinstance(one, e.Check))
         return sum(check.role == "goal" and check.score is None for check in checks)
 

@@ -49,7 +49,7 @@ def named_symbols(modules: Sequence[Module], request: str) -> list[tuple[Module,
 
 
 def outline_lines(modules: Sequence[Module], request: str) -> Iterator[str]:
-    """One for each file, such as `cart.py: Cart, Cart.total(self), price(item)`."""
+    """One line for each file, such as `cart.py: Cart, Cart.total(self), price(item)`."""
     parts = name_parts(request)
     for module in (module for module in modules if module.editable):
         found = sorted(

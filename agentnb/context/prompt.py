@@ -33,7 +33,10 @@ def system_message(profile: Profile, tools: Sequence[e.ToolSpec], shell: str) ->
 def conversation(
     history: History, profile: Profile, output_limit: int | None = None
 ) -> list[Message]:
-    """All but the system message. `output_limit` clips what masking has left."""
+    """The prompt's messages after the system message.
+
+    `output_limit` clips what masking has left.
+    """
     attempt, check = history.attempt, history.evidence.check
     messages = [Message(role="user", content=_task(history))]
     if attempt.compacted.summary:
@@ -53,7 +56,7 @@ def conversation(
 
 
 def size(messages: Sequence[Message], tools: Sequence[e.ToolSpec] = ()) -> int:
-    """In tokens, with a few for the framing of each message and call."""
+    """A prompt's tokens, with a few more for each message and call."""
     texts = [message.content + message.thinking for message in messages]
     texts += [json.dumps(call.arguments) for message in messages for call in message.calls]
     texts += [f"{tool.name}{tool.description}{json.dumps(tool.parameters)}" for tool in tools]
@@ -98,7 +101,11 @@ class _Writer:
         self._shown: str | None = None  # The failure that was last written out.
 
     def step(self, step: Step, *, masked: bool) -> list[Message]:
-        """A user's message would end the turn, and with it the thinking that such a model keeps."""
+        """One step as messages.
+
+        For a model that keeps its thinking within a turn, feedback joins a tool's result: a user's
+        message would end the turn.
+        """
         messages = list(self._messages(step, masked))
         has_spoken = any(isinstance(event, e.UserMessage) for event in step.events)
         results = [at for at, message in enumerate(messages) if message.role == "tool"]
@@ -187,7 +194,7 @@ def _with_newest_images(messages: list[Message]) -> list[Message]:
 
 
 def _merged(messages: list[Message]) -> list[Message]:
-    """Some chat templates insist that the user does not speak twice running."""
+    """Join messages of the user that follow each other, which some chat templates refuse."""
     merged: list[Message] = []
     for message in messages:
         if merged and merged[-1].role == message.role == "user":

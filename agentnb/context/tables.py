@@ -86,7 +86,7 @@ def _doubt(rows: Sequence[Row]) -> str:
 
 
 def _is_total(row: Row, above: Sequence[Row]) -> bool:
-    """By its label; or it has none, and one of its numbers is the sum of those above."""
+    """Whether a row is a total: by its label, or by being the sum of the rows above."""
     if (is_labelled := any(map(_TOTAL.fullmatch, row))) or row[0]:
         return is_labelled
     columns = ([_number(cell) for cell in cells] for cells in zip(row, *above, strict=True))

@@ -51,7 +51,7 @@ class Tries:
                 self._said, self._diff, self._is_checked = "", "", True
 
     def table(self) -> str:
-        """For the model: the latest, and all that were kept."""
+        """The latest tries and all that were kept, as a table for the model."""
         shown = [one for one in self.all[:-SHOWN] if one.candidate.kept] + self.all[-SHOWN:]
         rows = (
             f"{one.result} | {'kept' if one.candidate.kept else 'undone'} | {one.idea}"

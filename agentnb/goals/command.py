@@ -106,7 +106,7 @@ def missing_program(ran: Evaluation, prompt: str) -> str | None:
 
 
 def uncalled_tests(command: str, ran: Evaluation, root: Path) -> str:
-    """`python test_a.py` passes in silence if nothing calls its tests, as does an empty doctest."""
+    """Say so if the command passed without calling any test, as `python test_a.py` can."""
     if "-m doctest" in command:
         texts = ((root / path).read_bytes() for path in named_files(root, command))
         return "" if "*" in command or any(b">>>" in text for text in texts) else "no test ran"

@@ -45,6 +45,6 @@ def python_runner(root: Path) -> str:
 
 
 def _has_pytest(python: str) -> bool:
-    """`python -m pytest` is the better form: it puts the workspace on the import path."""
+    """Whether to use `python -m pytest`, which puts the workspace on the import path."""
     program = shutil.which(python) or sys.executable
     return any(Path(program).parent.glob("pytest*")) or not shutil.which("pytest")

@@ -60,7 +60,7 @@ def failure_depth(failure: str) -> int:
 
 
 def each_failure(output: str, root: str) -> list[str]:
-    """One for each test of pytest or unittest, and of a test's parameters only the first."""
+    """Split the output of pytest or unittest by test. Of a test's parameters, the first is kept."""
     sections = _pytest_sections(_relative(output, root)) or [
         trim_failure(part, root) for part in _UNITTEST_HEADING.split(output)[1:]
     ]

@@ -39,7 +39,7 @@ _SET_BY_PYTHON = re.compile(r"__\w+__|display|get_ipython")
 
 @dataclass(frozen=True)
 class Floor(Goal):
-    """Only new faults count."""
+    """The goal that changed files still build. Only new faults count."""
 
     site: Site
 
@@ -77,11 +77,14 @@ class Floor(Goal):
 
     @property
     def _may_run(self) -> bool:
-        """The model's code runs unasked only where its own commands would."""
+        """Whether the model's code may run unasked: only where its own commands could."""
         return self.site.shell.sandbox != "none" or self.site.shell.always_approved
 
     def _import_fault(self, path: str, change: Change) -> str:
-        """Only the new imports are run: the rest of a script may read input, or train for hours."""
+        """The error from running a file's new imports.
+
+        The rest may read input or train for hours, so it is not run.
+        """
         new = [line for line in _imports(change.new) if line not in set(_imports(change.old))]
         if not (new and self._may_run):
             return ""

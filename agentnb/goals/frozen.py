@@ -75,7 +75,7 @@ class FrozenFiles:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        """For the journal. Those that are only watched mean nothing on another machine."""
+        """The frozen files' digests, less those that hold only on this machine."""
         return {path: mark for path, mark in self._fingerprints.items() if mark[:5] != "size:"}
 
     def __contains__(self, path: str) -> bool:
@@ -90,7 +90,7 @@ class FrozenFiles:
 
     @property
     def advice(self) -> str:
-        """For a model that has tried to change one."""
+        """What to tell a model that has tried to change a frozen file."""
         if self._goal.write_tests:
             return "Only add tests for now. The code comes after they are approved."
         return "Change the code, not the tests."
@@ -157,7 +157,7 @@ class FrozenFiles:
         return bool(outputs)
 
     def changed(self) -> list[str]:
-        """A file that is frozen in part may change elsewhere. Its copy then follows it."""
+        """The frozen files that have changed. One that is frozen in part may change elsewhere."""
         changed = []
         for path, was in self._fingerprints.items():
             if (now := self._fingerprint(path)) == was:
@@ -211,7 +211,7 @@ class FrozenFiles:
         return is_open and is_python_test(path)
 
     def _must_wait(self, path: str) -> bool:
-        """While tests are being written, the code stays as it is."""
+        """Whether a file is code that stays frozen while tests are being written."""
         return self._goal.write_tests and bool(language_of(path)) and not self.judges(path)
 
     def _pieces_of(self, path: str, content: bytes) -> Counter[str]:
@@ -229,7 +229,7 @@ class FrozenFiles:
         return closed and not self._released.match_file(path)
 
     def _fingerprint(self, path: str) -> str:
-        """A file is read again only if its status has changed, which no edit can avoid."""
+        """A file's digest. It is computed again only if the file's status has changed."""
         file = self._root / path
         try:
             now = file.lstat()

@@ -9,7 +9,7 @@ from agentnb.goals.goal import CheckArgument, Function, Goal, Site
 
 @dataclass(frozen=True)
 class FunctionGoal(Goal):
-    """It passes by returning True, or by returning nothing: a function of plain asserts."""
+    """A Python function as the goal. It passes by returning True or nothing."""
 
     function: Function
 

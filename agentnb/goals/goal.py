@@ -37,7 +37,7 @@ class Site:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
-        """An empty one that commands can write in."""
+        """Make an empty scratch folder that commands can write in."""
         with tempfile.TemporaryDirectory(
             dir=self.shell.scratch, ignore_cleanup_errors=True
         ) as made:
@@ -83,12 +83,12 @@ class Goal(Protocol):
 
 @runtime_checkable
 class Proposal(Goal, Protocol):
-    """The model is to write the evidence. A pass only means that it is fit to be read."""
+    """A goal that the model writes the evidence for. A pass means that it is ready for review."""
 
     subject: str  # Such as "tests".
 
     def approved(self) -> e.Goal:
-        """The terms under which the work itself is done."""
+        """The goal for the work itself, once the proposal is approved."""
 
     def giving_up(self, steps: int) -> str:
         """The error, if it is no use asking the model again after so many steps."""

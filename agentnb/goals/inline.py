@@ -24,7 +24,7 @@ _RUNS_DOCTESTS = re.compile(r"doctest\.test\w+\(")
 
 
 class InlineTests:
-    """`named` are the files that the check's commands name."""
+    """Finds the tests inside other files. `named` are the files that the check's commands name."""
 
     def __init__(self, commands: str, named: Collection[str], settings: str) -> None:
         self._named, self._is_rust = named, bool(re.search(r"\b(cargo|rustc|make)\b", commands))
@@ -61,7 +61,7 @@ def is_python_test(path: str) -> bool:
 
 
 def pieces_of_tests(content: bytes) -> Counter[str]:
-    """Of a Python test file to which tests and imports may be added, and nothing else."""
+    """The parts of a Python test file that must stay, while tests and imports may be added."""
     bound: dict[str, str] = {}  # The last binding of a name is the one that counts.
     rest = ["rest"]
 
@@ -91,7 +91,7 @@ def _examples(text: str) -> list[str]:
 
 
 def _docstrings(tree: ast.Module, text: str) -> Iterator[str]:
-    """As they are written. A string that is not first in its body is never run."""
+    """A file's docstrings, as they are written."""
     lines = text.split("\n")
     for node in ast.walk(tree):
         with suppress(TypeError):
@@ -102,7 +102,7 @@ def _docstrings(tree: ast.Module, text: str) -> Iterator[str]:
 
 
 def _own_asserts(tree: ast.Module) -> Iterator[str]:
-    """Those that a script runs on itself: outside its functions, or in its tests."""
+    """The asserts that a script runs on itself: outside its functions, or in its tests."""
     waiting: list[ast.AST] = list(tree.body)
     while waiting:
         node = waiting.pop()

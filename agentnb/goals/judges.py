@@ -84,7 +84,7 @@ def may_be_output(path: str, agents_lines: str, request: str) -> bool:
 
 
 def _is_compared(word: str, commands: str) -> bool:
-    """The input and the expected output of a `diff` are; a result beside `expected.txt` is not."""
+    """Whether a file is the input or the expected output of a `diff` or `cmp`."""
     for operands in re.findall(r"\b(?:diff|cmp)\b([^|;&]*)", commands):
         if re.search(rf"< *[\"']?{word}", commands):
             return True
@@ -94,7 +94,7 @@ def _is_compared(word: str, commands: str) -> bool:
 
 
 def _is_named_as_a_judge(path: Path, request: str) -> bool:
-    """`grade.py` is one. `spell_check.py` is one only if it gives a verdict on another file."""
+    """Whether a script judges: `grade.py` does, `spell_check.py` only if it tests a file."""
     words = name_parts(path.stem) - {"run", "all", "my"}
     judging = {word for word in words if _JUDGING.fullmatch(word)}
     if not language_of(path.name):

@@ -104,7 +104,7 @@ class NewTests(Proposal):
         return self._spec.match_file(path.lower())
 
     def _command(self, paths: list[str]) -> str:
-        """That runs these files, or else all tests."""
+        """The command that runs these test files, or else all tests."""
         if self._suffix == ".py":
             files = shlex.join(filter(is_python_test, paths))
             return f"{python_runner(self._site.root)} {files}".strip()
@@ -141,7 +141,7 @@ def _tests(source: str) -> dict[str, ast.AST]:
 
 
 def _asserts(node: ast.AST) -> bool:
-    """`assert False` fails too, and shows nothing."""
+    """Whether a node asserts something about a name. `assert False` shows nothing."""
     if isinstance(node, ast.Call) and re.search(r"assert|raises$", ast.unparse(node.func)):
         claims: list[ast.expr] = node.args
     else:

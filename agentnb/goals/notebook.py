@@ -23,7 +23,7 @@ class NotebookGoal(Goal):
         return cls(named[0].strip("'"), site) if named else None
 
     def evaluate(self) -> Evaluation:
-        """The score is the cells that ran, so that each one mended is a gain."""
+        """Run the notebook. The score is the cells that ran, so that each one mended is a gain."""
         with notebook_command(self.path, self.site.shell) as (command, copy):
             result = CommandGoal(command, self.site).evaluate()
             ran = sum(bool(cell.get("execution_count")) for cell in cells_in(copy))

@@ -44,7 +44,7 @@ class Reading:
 
     @property
     def is_no_worse(self) -> bool:
-        """In tests that the user did not name, what failed before does not count."""
+        """Whether only tests that failed before fail. That is enough unless the user named them."""
         ran, before = self.ran, self.first
         if self.named or before is None or before.passed:
             return False
@@ -67,7 +67,7 @@ class Reading:
 
 
 def has_words(output: str, expected: str | None) -> bool:
-    """`6 passed` is not in `16 passed`, and `3` is not in `3.5` or `-3`."""
+    """Whether the output holds these whole words: `6 passed` is not in `16 passed`."""
     if not expected:
         return True
     words = r"\s+".join(map(re.escape, expected.split()))

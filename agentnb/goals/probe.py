@@ -21,7 +21,7 @@ ORDERS = "orders.json"
 
 
 def base_name(test: str) -> str:
-    """`test_a`, from any runner's name for it: `t.py::T::test_a[1]`, or `test_a (t.T.test_a)`."""
+    """A test's bare name: `test_a` for `t.py::T::test_a[1]` or `test_a (t.T.test_a)`."""
     return re.split(r"::|\.", re.split(r"\[| \(", test)[0])[-1]
 
 
@@ -39,7 +39,7 @@ class Probe:
             self.begin("")
 
     def wants(self, name: str) -> bool:
-        """The failing tests may take half of the time, and the others the rest."""
+        """Whether to trace a test. The failing ones may take half of the time."""
         if not self.seconds:
             return name in self.failing
         spent = 2 * self._spent[True] if name in self.failing else sum(self._spent.values())
@@ -84,7 +84,7 @@ class _PytestPlugin:
         self._probe, self._passed = probe, True
 
     def pytest_collection_finish(self, session: Any) -> None:
-        """In tracing, time may run out. The failing tests go first, then their neighbours."""
+        """Put the failing tests first, then their neighbours, since time may run out."""
         failing = [item for item in session.items if base_name(item.name) in self._probe.failing]
         first, near = set(failing), {item.location[0] for item in failing}
         others = [item for item in session.items if self._probe.seconds and item not in first]

@@ -31,7 +31,10 @@ def probe_folder(site: Site, failing: Iterable[str], seconds: float) -> Iterator
 
 
 def read_traces(folder: Path, root: Path) -> list[Trace]:
-    """The code under test could have written these files, so one that makes no sense is skipped."""
+    """Read the probe's traces.
+
+    The code under test could have written one, so bad ones are skipped.
+    """
     traces: list[Trace] = []
     for file in folder.glob("*.trace"):
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -47,7 +47,7 @@ def names_runner(command: str) -> bool:
 
 
 def ignores_counts(command: str, expect: str | None) -> bool:
-    """With `! pytest` or `pytest | grep failed`, failing tests are the goal. `--co` runs none."""
+    """Whether a command may pass with failing or no tests, as `! pytest` and `pytest --co` do."""
     return bool(_IGNORES_COUNTS.search(command)) or "failed" in (expect or "")
 
 

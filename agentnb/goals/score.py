@@ -45,7 +45,7 @@ class ScoreGoal(Goal):
         return self._confirmed(*self._timed())
 
     def screen(self, best: e.Check) -> e.Evaluation:
-        """Only what looks like a gain is measured again."""
+        """Measure once, and again only if it looks like a gain."""
         first, seconds = self._timed()
         if first.score is None or best.score is None or first.passed:
             return self._confirmed(first, seconds)
@@ -54,7 +54,7 @@ class ScoreGoal(Goal):
         return self._confirmed(first, seconds) if is_gain and not is_steady else first
 
     def measure(self) -> e.Evaluation:
-        """Once."""
+        """Run the scorer once."""
         terms, site = self._terms, self._site
         if terms.run and (made := site.run(terms.run, self.limit)).exit_code:
             return self.failed(made)
@@ -102,7 +102,7 @@ class ScoreGoal(Goal):
         )
 
     def _timed(self) -> tuple[e.Evaluation, float]:
-        """With the model out of the GPU, if the program needs its memory."""
+        """Measure and time it. The model is unloaded if the program needs the GPU's memory."""
         site = self._site
         remove_bytecode(site.root)
         wants_gpu = gpu.USES_GPU.search(start_of(site.root / self._program))

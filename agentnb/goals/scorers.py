@@ -19,7 +19,10 @@ MAX_CODE = 2000
 
 
 def scorer_files(root: Path, goal: Goal, request: str) -> Iterator[str]:
-    """A script that is itself the program, and prints its own score, is not among them."""
+    """The scorer's scripts and labels, to be frozen.
+
+    A program that prints its own score is not one.
+    """
     if not goal.scorer or goal.score_is_function or goal.competition:
         return
     run = named_files(root, goal.run or "")

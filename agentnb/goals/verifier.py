@@ -34,7 +34,7 @@ class Verifier:
 
     @property
     def goal(self) -> Goal:
-        """It reads its evidence as it opens, so that waits until the files are frozen."""
+        """The goal, opened on first use: it reads its evidence, which has to be frozen by then."""
         self._goal = self._goal or open_goal(self.terms, self.site)
         return self._goal
 
@@ -83,13 +83,19 @@ class Verifier:
         yield (yield from self._check("baseline", self.guard or ""))
 
     def is_due(self, *, claimed: bool) -> bool:
-        """With no goal, the floor and the guard wait until the work is `claimed` to be done."""
+        """Whether to verify now.
+
+        With no goal, that waits until the work is `claimed` to be done.
+        """
         is_ready = claimed and bool(self.terms.guard or self._evidence.changed)
         is_open = self.is_stale or (claimed and self._evidence.floor_failures > 0)
         return is_open and (bool(self.terms.name) or is_ready)
 
     def verify(self, best: e.Check | None = None) -> e.Events:
-        """With a `best` to compare with, an evaluation may end as soon as it shows no gain."""
+        """Evaluate the files.
+
+        With a `best` to compare with, an evaluation may end as soon as it shows no gain.
+        """
         if self.terms.scorer:
             yield from self._measure(best)
         elif self.terms.name:
@@ -108,7 +114,7 @@ class Verifier:
         return traces
 
     def accept_users_edits(self) -> e.Events:
-        """The tests are the user's to change, also during a run."""
+        """Take the user's edits to frozen files as the new goal."""
         if files := self.frozen.accept(self._evidence.edited):
             self._goal, self.is_stale = None, True
             yield e.Frozen(files=self.frozen.fingerprints)
@@ -176,7 +182,7 @@ class Verifier:
             yield (yield from self._doubted(guard)) if guard.passed else guard
 
     def _guards(self) -> list[str]:
-        """Under another goal, the check is a guard too."""
+        """The commands that must pass besides the goal. Under another goal, the check is one."""
         commands = dict.fromkeys([self.terms.check, self.guard])
         return [command for command in commands if command and command != self.terms.name]
 
@@ -245,7 +251,7 @@ class Verifier:
             yield e.Notice(text=warning, level="warning")
 
     def _flakiness(self, goal: Goal, ran: e.Evaluation, role: e.Role) -> str:
-        """A pass on the very files that failed has to repeat itself."""
+        """Say so if a pass, on files that failed before, does not repeat."""
         is_in_doubt = role == "goal" and ran.passed and self._evidence.has_failed_here()
         if is_in_doubt and not all(goal.evaluate().passed for _ in range(CONFIRMATIONS)):
             return "the check is flaky: it passes and fails on the same files"

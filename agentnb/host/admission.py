@@ -83,7 +83,7 @@ async def _read_body(request: Request) -> bytes:
 
 
 def _without_management(request: object, context: int | None) -> dict[str, Any]:
-    """A request may use a model, but not unload it, move it, or reload it at a larger size."""
+    """A request, less what would unload the model, move it, or reload it at a larger size."""
     if not isinstance(request, dict):
         raise HTTPException(400, "The body must be a JSON object.")
     # Ollama reads field names in any letter case, so `Keep_Alive` unloads a model too.

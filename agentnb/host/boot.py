@@ -37,7 +37,7 @@ class Booted:
             self._daemon.stop()
 
     def _ipython_display_(self) -> None:
-        """As a cell's last value it shows nothing: `boot` has said it all."""
+        """Show nothing as a cell's last value, since `boot` has printed it all."""
 
 
 def boot(
@@ -155,7 +155,7 @@ class _Setup:
         return choice
 
     def _start_if_installed(self, context: int) -> Install | None:
-        """Returns what has to be installed first, if anything."""
+        """Start Ollama, or return what has to be installed first."""
         if not self.server.ours and self.server.version():
             return None  # The user's own: it is used as it is.
         if not self.server.local:

@@ -51,7 +51,7 @@ class Daemon:
 
     @property
     def died(self) -> bool:
-        """It was started, and ended without `stop`."""
+        """Whether it was started, and ended without `stop`."""
         return self._record.exists() and not self.running
 
     def ensure(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> bool:

@@ -40,7 +40,7 @@ CHATML = """\
 
 
 class HubModel:
-    """Chooses the files at once, so that a wrong name costs no download."""
+    """A model on Hugging Face. Its files are chosen at once, so a wrong name costs no download."""
 
     def __init__(self, name: str, ollama_version: str) -> None:
         parts = _NAME.fullmatch(name)
@@ -165,7 +165,7 @@ def _explaining(repo: str) -> Iterator[None]:
 
 @contextmanager
 def _without_bars() -> Iterator[None]:
-    """The hub's own bars would be drawn from a worker thread, over ours."""
+    """Turn off the hub's progress bars, which would be drawn over ours."""
     if are_progress_bars_disabled():
         yield
         return

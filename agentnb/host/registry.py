@@ -27,7 +27,7 @@ class _Manifest(BaseModel):
 
 
 class RegistryModel:
-    """Looks the model up at once, so that a wrong name costs no download."""
+    """A model in Ollama's registry. It is looked up at once, so a wrong name costs no download."""
 
     def __init__(self, name: str, registry: str) -> None:
         parts = _NAME.fullmatch(name)

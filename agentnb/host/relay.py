@@ -34,14 +34,17 @@ PLAIN = Framing("application/json", b" ")
 
 
 def error_body(path: str, message: str) -> dict[str, object]:
-    """In the shape that the clients of this route expect."""
+    """An error in the shape that the clients of this route expect."""
     openai = path.startswith("/v1/")
     return {"error": {"message": message, "type": "api_error"} if openai else message}
 
 
 class Relay:
-    """The status line is held back until the first message or heartbeat, so that an error which
-    comes sooner keeps its true status. A later one can only be the last message of a 200."""
+    """Passes one reply on, with heartbeats.
+
+    The status line is held back until the first message or heartbeat, so that an error which comes
+    sooner keeps its true status. A later one can only be the last message of a 200.
+    """
 
     def __init__(self, send: Send, path: str, framing: Framing) -> None:
         self._send = send
@@ -113,7 +116,7 @@ class Relay:
 
 
 async def _whole_messages(response: httpx.Response, separator: bytes) -> AsyncIterator[bytes]:
-    """Each message as soon as it is complete, so that no heartbeat lands inside one."""
+    """Yield each message once it is complete, so that no heartbeat lands inside one."""
     unfinished = b""
     async for chunk in response.aiter_bytes():
         whole, found, unfinished = (unfinished + chunk).rpartition(separator)

@@ -23,7 +23,7 @@ def can_install_bubblewrap(settings: Settings) -> bool:
 
 
 def install_bubblewrap() -> None:
-    """The image's list of packages is often new enough. A failure shows in the trial."""
+    """Try to install it with apt, first with the image's own list of packages."""
     for words in ("install -y bubblewrap", "update", "install -y bubblewrap"):
         with suppress(OSError, subprocess.SubprocessError):
             if not shutil.which("bwrap"):
@@ -37,7 +37,7 @@ def install_bubblewrap() -> None:
 
 
 def try_sandbox(settings: Settings) -> str:
-    """In words. A command has to write inside its workspace, and to fail to write beside it."""
+    """Test that a command can write inside its workspace and not beside it, and say the result."""
     with tempfile.TemporaryDirectory() as folder:
         (inside := Path(folder, "project")).mkdir()
         try:

@@ -63,7 +63,7 @@ def share(*, host: str | None = None, port: int | None = None, tunnel: bool = Tr
 def serve(
     settings: Settings, *, host: str | None = None, port: int | None = None, tunnel: bool = True
 ) -> None:
-    """As `share`, but blocks. A request to terminate returns; Ctrl-C is raised, after closing."""
+    """Share the model and block. SIGTERM returns; Ctrl-C is raised, after closing."""
 
     def terminate(*_: object) -> None:
         raise Cancelled

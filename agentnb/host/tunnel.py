@@ -197,7 +197,7 @@ class Tunnel:
 
 
 def _leads_to_gateway(url: str) -> bool:
-    """The gateway is known by its refusal, so a mistyped address never gets the key."""
+    """Whether an address refuses us as the gateway does. No key is sent to find out."""
     try:
         response = httpx.get(f"{url}/api/version", timeout=5, trust_env=not is_local(url))
     except (httpx.HTTPError, *BAD_PROXY):

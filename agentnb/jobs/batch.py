@@ -43,7 +43,7 @@ def main(dataset: Path, *, seconds: float, seed: int) -> None:
 
 
 def _log(event: e.Event) -> None:
-    """`agentnb jobs` reads the best score and the outcome from these lines."""
+    """Print the lines from which `agentnb jobs` reads the best score and the outcome."""
     match event:
         case e.Candidate():
             print(f"candidate {event.id}: {event.score}{' (best)' * event.kept}", flush=True)

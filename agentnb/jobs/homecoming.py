@@ -32,7 +32,7 @@ class Output:
         return next(one for one in reversed(self.events) if isinstance(one, e.Finished))
 
     def bring_into(self, project: Project) -> tuple[str, list[e.Notice]]:
-        """Only a file that is as the job found it takes the job's version."""
+        """Add the job as a run. A file that the user has changed since keeps the user's version."""
         checkpoints, there = project.checkpoints, self._project.checkpoints
         commits, journal = commits_in(self.events), project.new_journal()
         with tempfile.TemporaryFile() as pack:
@@ -90,7 +90,7 @@ class Output:
 
 
 def _as_local(events: Sequence[e.Stored], run: str, parent: str | None) -> list[e.Stored]:
-    """In this machine's line of checkpoints, all of the job is one piece of work, done now."""
+    """Rewrite a job's events as a run of this machine, done now and not yet verified."""
     local: list[e.Stored] = []
     for event in events:
         changes: dict[str, object] = {"run": run} if hasattr(event, "run") else {}

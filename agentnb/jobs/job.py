@@ -32,7 +32,7 @@ class Job(Record):
 
     @property
     def kernel(self) -> str:
-        """Each attempt has its own, so that no status or output can be an earlier one's."""
+        """The kernel's name. Each attempt has its own, so no output can be an earlier one's."""
         return f"{self.owner}/agentnb-{self.name}-run-{self.attempt}"
 
 
@@ -41,7 +41,7 @@ class _Versioned(Record):
 
 
 class JobList:
-    """Each change is a new line, and the newest line of a job counts."""
+    """The stored jobs. Each change is a new line, and the newest line of a job counts."""
 
     def __init__(self, lines: Lines) -> None:
         self._lines = lines

@@ -62,7 +62,7 @@ class Kaggle:
         return Status(_STATES.get(answer["state"], "died"), answer["log"], answer["failure"])
 
     def push(self, job: Job, *, patiently: bool) -> str:
-        """Tells why the job has to wait, if it does."""
+        """Start the job's kernel. Returns why it has to wait, if it does."""
         left = self.seconds_left
         if left is not None and left < LEAST_QUOTA:
             return _QUOTA

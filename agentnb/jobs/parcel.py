@@ -85,7 +85,7 @@ def contents_of(checkpoints: Checkpoints, commit: str, secrets: Secrets) -> Cont
 
 
 def write_dataset(folder: Path, orders: bytes, name: str, files: Files) -> None:
-    """`name` says what `files` are: the `WORKSPACE`, or the `STATE` of an earlier attempt."""
+    """Write the dataset's files. `name` is `WORKSPACE`, or `STATE` for an earlier attempt."""
     package = Path(__file__).parents[1]
     sources = (path for path in package.rglob("*") if path.suffix in (".py", ".css", ".js"))
     kit = {

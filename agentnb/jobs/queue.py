@@ -132,7 +132,7 @@ class Queue:
         self._project.flush()
 
     def fetch(self, name: str) -> Fetched:
-        """The name that copies share stands for the best of those that have ended."""
+        """Bring a job home. For a group of copies, that is the best of those that have ended."""
         job = self._named(name)
         if job.stage == "fetched":
             raise AgentError(f"Job {job.name} is fetched already. See `agentnb runs`.")
@@ -162,7 +162,10 @@ class Queue:
     def _new_jobs(
         self, gist: str, orders: Orders, owner: str, copies: int, attached: Any
     ) -> list[Job]:
-        """The same submission gets the same name until that job is over, so none is made twice."""
+        """Make a job for each copy.
+
+        The same submission gets the same name until that job is over, so none is made twice.
+        """
         known = self._jobs.all()
         names = (hashlib.sha256(f"{gist}{n}".encode()).hexdigest()[:8] for n in count())
         group = next(
@@ -184,7 +187,7 @@ class Queue:
         ]
 
     def _next_attempt(self, job: Job) -> Job:
-        """From where its output ends. With no output, from where the last attempt began."""
+        """Prepare to go on from a job's output or, with none, from where it last began."""
         if job.stage == "uploaded":
             return job
         if (status := self._kaggle.status(job)) and status.state not in ("done", "died"):
@@ -214,7 +217,10 @@ class Queue:
         return job.name
 
     def _standing(self, job: Job, *, patiently: bool = False) -> Standing:
-        """One that waits is pushed, unless Kaggle turns out to have it from before a crash."""
+        """Ask how a job stands.
+
+        One that waits is pushed, unless Kaggle has it from before a crash.
+        """
         if job.stage == "fetched":
             return Standing(job.name, job.title, "fetched")
         status = self._kaggle.status(job)

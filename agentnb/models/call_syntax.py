@@ -62,7 +62,10 @@ class Spelled:
 
 
 class Scan:
-    """`found` holds the whole calls of known tools, and `trailer` the prose after the last."""
+    """Finds the calls written in a text.
+
+    `found` holds the whole calls of known tools, and `trailer` the prose after the last.
+    """
 
     def __init__(self, text: str, tools: Mapping[str, ToolSpec]) -> None:
         self._text, self._tools = text, tools
@@ -84,7 +87,7 @@ class Scan:
         return end.end() if end else None
 
     def _thought_ends(self, opening: re.Match[str]) -> int:
-        """Some chat templates open the thought themselves, so all so far was one."""
+        """Drop all that was found so far: some chat templates open the thought themselves."""
         self.found.clear()
         self._prose.clear()
         self._tagged, self._fence_language = False, None
@@ -136,7 +139,7 @@ class Scan:
         return closed.end() if closed else position
 
     def _gemma(self, opening: re.Match[str]) -> int | None:
-        """Its keys are bare, and its strings stand between marks and escape nothing."""
+        """Read a call in Gemma's form: bare keys, and strings between marks with no escapes."""
         if (end := self._text.find(_GEMMA_END, opening.end())) < 0:
             return None
         parts = self._text[opening.end() : end].split(_GEMMA_QUOTE)
@@ -187,7 +190,7 @@ class Scan:
         return dict(tool.parameters.get("properties", {})) if tool else {}
 
     def _typed(self, name: str, parameter: str, value: str) -> Any:
-        """An element's text has no type of its own, so the tool's schema decides."""
+        """Convert an element's text to the type that the tool's schema gives."""
         schema = self._parameters(name).get(parameter, {})
         if schema.get("type") not in ("integer", "number", "boolean", "array", "object"):
             return value

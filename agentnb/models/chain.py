@@ -139,7 +139,7 @@ class Chain:
             self._current = seat
 
     def _best(self) -> _Seat:
-        """The first that is ready; else the soonest rate limit to end; else one that is resting."""
+        """The engine to ask: the first that is ready, the soonest to be, or a resting one."""
         now = self._clock()
         in_order = sorted(self._seats, key=lambda seat: seat is not self._preferred)
         untried = [seat for seat in in_order if not seat.failures]
@@ -165,7 +165,7 @@ class Chain:
 
 
 def _what_happened(error: ModelError | None) -> str:
-    """Without the last sentence, which tells the user what to do."""
+    """An error without its last sentence, which tells the user what to do."""
     return str(error).rsplit(". ", 1)[0].rstrip(".")
 
 

@@ -39,12 +39,12 @@ class _Deferred:
 
 
 def open_model(settings: Settings) -> Model:
-    """Even one provider is a chain, which does the waiting and retrying. It asks nothing yet."""
+    """The chain of providers, which does the waiting and retrying. No server is asked yet."""
     return Chain([(PROVIDERS[name][1], _Deferred(name, settings)) for name in _chosen(settings)])
 
 
 def available_models(settings: Settings) -> list[str]:
-    """Of the first provider."""
+    """The models that the first provider lists."""
     return _engine(_chosen(settings)[0], settings).models()
 
 
@@ -63,7 +63,7 @@ def _chosen(settings: Settings) -> list[Provider]:
 
 
 def _load(name: Provider) -> None:
-    """It saves a tenth of the start-up. A failure shows when the engine is made."""
+    """Import an engine early, which saves a tenth of the start-up. A failure shows later."""
     with suppress(Exception):
         import_module(f"agentnb.models.{name}")
         import_module("httpcore")  # httpx leaves this to its first request.

@@ -68,7 +68,7 @@ class _Chunk(_Extras):
 
 
 def request_body(model: str, prompt: Prompt, profile: Profile) -> dict[str, Any]:
-    """All but the output cap, whose name differs between servers."""
+    """A request's JSON, less the output cap, whose name differs between servers."""
     native = profile.dialect == "native"
     body = {
         "model": model,

@@ -34,7 +34,7 @@ class RawCall:
 
 
 class Draft:
-    """A provider feeds this until it is `over`. `used_ids` lasts from one reply to the next."""
+    """A reply as it arrives. A provider feeds it until it is `over`; `used_ids` outlasts it."""
 
     def __init__(self, prompt: Prompt, used_ids: set[str]) -> None:
         self.text = self.thinking = ""
@@ -108,7 +108,7 @@ class Draft:
             )
 
     def _counted(self) -> Usage:
-        """Estimates stand in for missing counts, so that the token ceiling always holds."""
+        """The tokens used, with estimates for missing counts, so that the ceiling always holds."""
         sent = (
             str(part.model_dump(exclude_defaults=True))
             for part in (*self._prompt.messages, *self._prompt.tools)

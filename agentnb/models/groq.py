@@ -54,7 +54,7 @@ class GroqServer(Server):
         )
 
     def models(self) -> list[str]:
-        """Those that can chat, with the best for the free plan first."""
+        """The models that can chat, with the best for the free plan first."""
         with self.explained():
             names = {model.id for model in self.look_up(Listing, "/models").data}
         others = sorted(name for name in names - {*PREFERRED} if not _NOT_FOR_CHAT.search(name))
@@ -104,7 +104,10 @@ class GroqServer(Server):
 
 
 class Groq:
-    """Groq counts a request as its prompt plus its output cap, so the budget is the context."""
+    """The Groq engine.
+
+    Groq counts a request as its prompt plus its output cap, so the budget is the context.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._server = GroqServer(settings)
@@ -140,7 +143,7 @@ class Groq:
             return replace(draft.completion(), calls=calls)
 
     def _move_on(self, limit: RateLimited) -> Notice:
-        """Each model has a daily limit of its own. Raises if no other has any left."""
+        """Change to a model that has some of its daily limit left. Raises if none has."""
         if "daily" not in str(limit):
             raise limit
         was, now = self._name, time.monotonic()

@@ -14,7 +14,7 @@ def declared(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
 
 
 def as_text(messages: Sequence[Message]) -> Iterator[Message]:
-    """For the text dialect: no calls, no tool role, and turns that alternate, as templates ask."""
+    """Rewrite messages for the text dialect: no calls, no tool role, and turns that alternate."""
     for role, turn in groupby(map(_spelled_out, messages), key=lambda message: message.role):
         yield Message(role=role, content="\n\n".join(message.content for message in turn))
 

@@ -119,7 +119,7 @@ class Ollama:
 
     @cached_property
     def _expected_speed(self) -> Speed:
-        """A model that is not loaded yet is taken to go where most of our users have it."""
+        """The speed to assume: a T4's, unless the model is loaded mostly on the CPU."""
         held = self._server.in_memory(self._name)
         return CPU if held and 2 * held.size_vram < held.size else T4
 
@@ -146,7 +146,10 @@ class Ollama:
     def _reply(
         self, prompt: Prompt, draft: Draft, cancel: CancelToken
     ) -> Generator[Delta | Countdown, None, None]:
-        """A model that thinks past its budget is stopped, handed its notes, and asked to act."""
+        """Stream one reply.
+
+        A model that thinks past its budget is stopped, handed its notes, and asked to act.
+        """
         continues = prompt.messages[-1].role == "assistant"
         budget, think = self.profile().thinking_tokens, prompt.think and not continues
         yield from self._read(self._body(prompt, think=think), draft, cancel, budget)

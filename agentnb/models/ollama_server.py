@@ -75,7 +75,7 @@ class Shown(Shape):
     template: str = ""
 
     def can(self, capability: str) -> bool:
-        """A server that does not say gets the benefit of the doubt, until it refuses."""
+        """Whether the model has a capability. If the server does not say, it is assumed."""
         if self.capabilities is not None:
             return capability in self.capabilities
         if capability == "tools":
@@ -95,7 +95,7 @@ class Shown(Shape):
 
 
 class OllamaServer(Server):
-    """`then` ends each piece of advice, for a caller that has something to go on with."""
+    """The routes of an Ollama server. `then` is added to each piece of advice in its errors."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class OllamaServer(Server):
         return self._if_offered(Shown, "/api/show", {"model": model})
 
     def ablest(self, models: Iterable[Held]) -> Held | None:
-        """The first that can call tools; else the first that can chat."""
+        """The first model that can call tools, or else the first that can chat."""
         chats = None
         for model in islice((held for held in models if not held.remote_host), MAX_CANDIDATES):
             if (shown := self.show(model.name)).can("tools"):
@@ -146,7 +146,7 @@ class OllamaServer(Server):
         return chats
 
     def best_model(self) -> str:
-        """One that can call tools; then one already in memory; then the largest."""
+        """Choose a model: one that can call tools, then one already in memory, then the largest."""
         loaded = {held.name for held in self.loaded()}
         models = sorted(self.held(), key=lambda held: (held.name not in loaded, -_size(held)))
         if not (best := self.ablest(models)):
@@ -188,7 +188,7 @@ class OllamaServer(Server):
         return super().explain(refused)
 
     def garbled(self, what: str) -> Outage:
-        """A tunnel's pages and a network's login are likeliest, wherever the address points."""
+        """The error for an answer that is not Ollama's, such as a login page."""
         problem = f"{self.address} answered with {what}, and not as Ollama does"
         return self._advised(f"{problem} (public Wi-Fi may want a login)", _RECONNECT)
 

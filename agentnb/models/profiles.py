@@ -26,7 +26,10 @@ FAMILIES = (
 
 
 def profile_for(model: str, family: str = "", size: str = "") -> Profile:
-    """`family` and `size` are the server's words. Without them, the name has to tell."""
+    """A model's profile.
+
+    `family` and `size` are the server's words. Without them, the name has to tell.
+    """
     known_as = f"{model} {family}".lower().replace("gptoss", "gpt-oss")
     row = next(row for row in FAMILIES if row.name in known_as)
     named = re.search(r"(?<![\w.])\d+(\.\d+)?b\b", model.lower())
@@ -42,6 +45,6 @@ def fitted(profile: Profile, context_tokens: int) -> Profile:
 
 
 def parameter_count(size: str) -> float:
-    """From a server's `134.52M` or `1.7B`; 0 from anything else."""
+    """The number in a server's `134.52M` or `1.7B`. Anything else gives 0."""
     read = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMBT])", size.strip().upper())
     return float(read[1]) * 1000 ** ("KMBT".index(read[2]) + 1) if read else 0

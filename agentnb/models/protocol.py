@@ -13,7 +13,7 @@ from agentnb.models.speed import T4, Speed
 
 @dataclass(frozen=True)
 class Sampling:
-    """As a model's card gives it for code. What is not sent would come from the registry."""
+    """The settings that a model's card gives for code. Unsent ones would be the registry's."""
 
     temperature: float
     top_p: float
@@ -67,7 +67,7 @@ Stream = Generator[Delta | Countdown | Notice, None, Completion]
 
 class Model(Protocol):
     def profile(self) -> Profile:
-        """Of the engine that takes the next request. Quick after the first call."""
+        """The profile of the engine that takes the next request. Quick after the first call."""
 
     def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
         """Raises `Cancelled` soon after `cancel` is due. Closing the generator ends the request."""

@@ -17,7 +17,10 @@ Scripted = Answer | Callable[[Prompt], Answer]
 
 
 class ScriptedModel:
-    """Gives `replies` in turn, or asks one function for each. `prompts` holds what it was sent."""
+    """A model for tests.
+
+    Gives `replies` in turn, or asks one function for each. `prompts` holds what it was sent.
+    """
 
     def __init__(
         self,

@@ -107,7 +107,7 @@ def is_sendable(key: str) -> bool:
 
 
 class Server:
-    """`mend` is the sentence that follows any news of the server being out of reach."""
+    """A model's HTTP server. `mend` is the advice to give when it is out of reach."""
 
     def __init__(
         self, name: str, url: str, key: SecretStr | None, *, silence: float, mend: str
@@ -125,7 +125,7 @@ class Server:
     def stream_with_waits(
         self, path: str, body: dict[str, Any], cancel: CancelToken
     ) -> "closing[Generator[str | Countdown, None, None]]":
-        """As `stream`, and a long silence is told as it goes on."""
+        """Stream a reply's lines, with a countdown during a long silence."""
         return closing(self._with_waits(self._lines(path, body, cancel)))
 
     def _with_waits(self, lines: Lines) -> Generator[str | Countdown, None, None]:
@@ -225,7 +225,7 @@ class Server:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Loading the certificates takes longer than a local request, so plain HTTP gets none."""
+        """The TLS context. Plain HTTP gets no certificates, which are slow to load."""
         if self.url.startswith("https:"):
             return httpx.create_ssl_context()
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -10,7 +10,7 @@ PRIOR_SECONDS = 2  # The known figures weigh as much as a measurement of this le
 
 
 class Speed(NamedTuple):
-    """In tokens a second."""
+    """How fast an engine reads and writes, in tokens a second."""
 
     reads: float
     writes: float

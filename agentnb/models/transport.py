@@ -81,7 +81,7 @@ def request_lines(new_client: Callable[[], httpx.Client], send: Send, cancel: Ca
 
 
 def _lines(response: httpx.Response) -> Iterator[str]:
-    """Not httpx's `iter_lines`: it has no bound, and also splits at U+2028 inside JSON strings."""
+    """Split a response into lines. httpx's `iter_lines` has no bound, and splits at U+2028."""
     pending, size = bytearray(), 0
     for chunk in response.iter_bytes():
         pending += chunk

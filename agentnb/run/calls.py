@@ -27,7 +27,7 @@ class Calls:
     before_change: Callable[[list[str]], e.Events]
 
     def run(self, limit: int) -> e.Events:
-        """Returns early, with calls still pending, when one of them needs a person."""
+        """Run the pending calls, until one needs a person."""
         state, toolset = self.state, self.toolset
         for call in list(state.pending.values()):
             self.cancel.check()

@@ -30,7 +30,7 @@ def commit(
     shell: Shell,
     cancel: CancelToken,
 ) -> Iterator[e.Notice]:
-    """Each notice comes before the work that it tells of."""
+    """Commit the agent's changes if the guard passes. Each notice comes before its work."""
     workspace = Workspace(settings.workspace)
     if not (found := find_repository(workspace)):
         raise AgentError("This folder is in no git repository. Run `git init` there first.")

@@ -40,7 +40,7 @@ class RunConfig(ResumeConfig, total=False):
 
 
 def functions_in(config: ResumeConfig) -> dict[str, Function]:
-    """Each by the name that the journal knows it by."""
+    """The goal's Python functions, each by its name in the journal."""
     given = (config.get(role) for role in ("check", "maximize", "minimize"))
     return {_name_of(function): function for function in given if callable(function)}
 
@@ -67,7 +67,7 @@ def goal_of(config: RunConfig, was: Goal, root: Path) -> Goal:
 
 
 def _as_stored(config: RunConfig) -> dict[str, Any]:
-    """Each field of a goal, as text or a tuple of texts. None where it is not given."""
+    """A goal's options as the journal stores them: text, tuples of text, or None."""
     given: dict[str, Any] = {name: config.get(name) for name in Goal.model_fields}
     for name in ("check", "maximize", "minimize"):
         if (value := given[name]) is not None:
@@ -90,7 +90,7 @@ def _name_of(function: Function) -> str:
 
 
 def _existing(name: str, root: Path, option: str) -> str:
-    """Relative if it lies in the workspace, so that it holds on another machine too."""
+    """Check that a path exists. One in the workspace becomes relative, to hold on any machine."""
     typed = Path(name.strip().strip("\"'")).expanduser()
     path = next((Path(p).resolve() for p in (root / typed, typed) if os.path.lexists(p)), None)
     if path is None or not path.exists():

@@ -58,7 +58,7 @@ def is_certain(state: RunState, verifier: Verifier) -> bool:
 
 
 def on_pass(state: RunState, verifier: Verifier) -> Ending | None:
-    """If the goal is met."""
+    """The ending, if the goal is met."""
     check, goal = state.evidence.check, verifier.terms
     if not (goal.name and check and check.passed) or verifier.proposal:
         return None
@@ -115,7 +115,7 @@ def out_of_time(state: RunState) -> Ending:
 def _on_last_word(
     guard: Check | None, verifier: Verifier, changed: dict[str, bool]
 ) -> Ending | None:
-    """The model says it has finished, and there is no check: what does the guard show?"""
+    """The ending when the model has finished and there is no check, judged by the guard."""
     if guard is None:
         return Ending("answered", "not verified: no check was given")
     if not changed:

@@ -48,7 +48,7 @@ View = Callable[[e.Watch | None, list[e.Stored]], AbstractContextManager[e.Watch
 
 
 class Launcher:
-    """It holds what lasts from one of an agent's runs to the next."""
+    """Starts and resumes an agent's runs, and holds what lasts from one to the next."""
 
     def __init__(
         self, setup: Setup, project: Project, view: View, mcp: str | os.PathLike[str] | None

@@ -9,7 +9,7 @@ from agentnb.state.ownership import Ownership
 
 
 def reload_notices(ownership: Ownership) -> e.Events:
-    """Of the notebook that this kernel belongs to, the changed cells are given too."""
+    """Tell the user to reload each changed notebook. For this kernel's own, give the cells too."""
     for path, change in ownership.own_texts(cells.is_notebook).items():
         old, new = (cells.sources(text.encode()) or [] for text in change)
         if not (old and new) or old == new:

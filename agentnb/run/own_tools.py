@@ -8,7 +8,7 @@ from agentnb.tools.tool import Tool
 
 
 def own_tools(goal: Goal, memory: Memory, *, has_past: bool) -> list[Tool]:
-    """Only those that this run can use: each costs tokens in every request."""
+    """The memory tools and `give_up`, where the run can use them: each costs tokens."""
 
     @register_tool(risk="memory")
     def remember(text: str) -> str:

@@ -17,7 +17,7 @@ class Review:
     search: Search
 
     def ask(self) -> e.Events:
-        """Once the proposal is fit to be read. Where nobody is asked, it counts as unread."""
+        """Ask the user to review a ready proposal. In auto mode, it is taken as unread."""
         proposal, history = self.verifier.proposal, self.state.history
         if not proposal:
             return

@@ -42,10 +42,11 @@ class Runner:
     def run(
         self, opening: Iterable[e.Stored], inbox: SimpleQueue[str], go_on: str, *, works: bool
     ) -> e.Events:
-        """All the events, from `opening` to Finished.
+        """Carry out the run.
 
-        `inbox` gets what the user types meanwhile. `go_on` is the command to resume.
-        Unless it `works`, it only evaluates the files as they are.
+        All the events, from `opening` to Finished. `inbox` gets what the user types meanwhile.
+        `go_on` is the command to resume. Unless it `works`, it only evaluates the files as they
+        are.
         """
         try:
             yield from self._open(opening)
@@ -127,7 +128,7 @@ class Runner:
                     yield e.Nudge(text=f"Meanwhile the user changed {some(files)}.")
 
     def _before_change(self, named: list[str]) -> e.Events:
-        """No call overwrites what no checkpoint holds."""
+        """Take a checkpoint before a call, so that it overwrites nothing unsaved."""
         yield from self._checkpoint()
         yield from self.verifier.accept_users_edits()
         if self.verifier.needs_baseline:
@@ -178,7 +179,7 @@ class Runner:
         )
 
     def _conclude(self) -> Generator[e.Event, None, float | None]:
-        """The goal's last work is done after a Stop too, unless there is a second one."""
+        """Do the goal's last work, also after a Stop. A second Stop ends it."""
         if not (work := self.verifier.last_work()):
             return None
         self.cancel.renew()

@@ -45,7 +45,7 @@ class Setup:
 
     @property
     def model_name(self) -> str:
-        """As far as it is known without asking a server."""
+        """The model's name, as far as it is known without asking a server."""
         if self._own_model:
             return self._own_model.profile().name
         provider = self.settings.provider[0]

@@ -23,7 +23,7 @@ class Turns:
         return tuple(self._turns.values())[-TURNS_KEPT:]
 
     def runs(self) -> list[str]:
-        """Less those that have been pruned."""
+        """The conversation's runs, less those that have been pruned."""
         return [name for name in self._turns if name in self._project.run_ids()]
 
     def clear(self) -> None:

@@ -15,7 +15,7 @@ SECOND_TRIES, SUSPECTS = 4, 3  # After a pass that is suspect: steps, and such p
 
 
 def is_kept(tree: Tree, history: History) -> bool:
-    """A sample must beat the best, and so must a score. A conversation may pass through worse."""
+    """Whether the newest candidate stays. Only a conversation may pass through a worse one."""
     return tree.head is tree.best or not (history.attempt.is_sample or history.terms.goal.scorer)
 
 
@@ -61,7 +61,7 @@ def _least_doubted(tree: Tree) -> Node | None:
 
 
 def choose(solvers: Sequence[Solver], parent: Parent, history: History) -> Solver:
-    """The one in mid-attempt; else the one that will have cost least since the last gain."""
+    """The next solver: the one in mid-attempt, else the cheapest since the last gain."""
     in_hand = "conversation" if history.owes_answer else history.attempt.solver
     if chosen := next((one for one in solvers if one.name == in_hand), None):
         return chosen

@@ -55,7 +55,7 @@ class Search:
             )
 
     def advance(self) -> e.Events:
-        """One request to the model, unless there are files to evaluate first."""
+        """Make one request to the model, unless there are files to evaluate first."""
         history = self._history
         if start := policy.fresh_start(self._tree, history, self._stalls):
             engine = self._asker.larger_engine() if self._stalls.reason() else ""
@@ -107,7 +107,7 @@ class Search:
         yield from self._ownership.mark(commit, "agent")
 
     def _examine(self) -> e.Events:
-        """A failure is examined once, and traced only where an attempt opens on it."""
+        """Look for the cause of a new failure. It is traced only when an attempt opens on it."""
         history, was = self._history, self._examiner
         if not (check := history.evidence.check) or check.passed or check.measured:
             self._examiner = None

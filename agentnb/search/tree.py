@@ -24,7 +24,7 @@ class Node:
         return -math.inf if self.check.score is None else self.sign * self.check.score
 
     def beats(self, other: "Node") -> bool:
-        """By more than the noise or, where the same tests fail, by failing further down."""
+        """Whether it is better by more than the noise, or fails further down the same tests."""
         if self.check.passed != other.check.passed:
             return self.check.passed
         if self.score != other.score:
@@ -36,7 +36,7 @@ class Node:
 
 
 class Tree:
-    """It grows with each check of the goal, so a journal without `candidate` events has one too."""
+    """The candidates. It is built from checks, so that the first journal format has one too."""
 
     def __init__(self) -> None:
         self.head: Node | None = None  # The files as they stand.

@@ -29,7 +29,7 @@ class Asker:
         self.last_profile = Profile("")
 
     def profile(self) -> Profile:
-        """Of the engine that takes the next request."""
+        """The profile of the engine that takes the next request."""
         if isinstance(self._model, Chain):
             self._model.prefer(self._history.engine)
         profile = self._model.profile()
@@ -38,7 +38,7 @@ class Asker:
         return self.last_profile
 
     def larger_engine(self) -> str:
-        """One that has not had its turn in this run, if there is one."""
+        """The name of a larger engine that has not had its turn in this run, if there is one."""
         label = self._model.larger() if isinstance(self._model, Chain) else ""
         return "" if label == self._history.engine else label
 
@@ -90,7 +90,7 @@ class Asker:
 
 
 def calls_in(reply: Completion, tools: Sequence[e.ToolSpec]) -> list[e.ToolCall]:
-    """Those that it made, be it only in its text."""
+    """The calls in a reply, native or written as text."""
     if reply.cut_off:
         return []
     return as_events(reply.calls, "native") or as_events(rescue(reply.text, tools), "text")

@@ -114,7 +114,7 @@ def _after(opening: str, text: str) -> str:
 
 
 def _joined(opening: str, reply: Completion) -> str:
-    """A server may drop the reply that was begun for the model, which then answers in full."""
+    """The whole reply. A server may drop the start that was written for the model."""
     has_own = _has_block(reply.text) and not reply.text.partition("```")[2].startswith("\n")
     text = reply.text if has_own and "```" in opening else _after(opening, reply.text)
     is_open = "```" in text and not _has_block(text) and not reply.cut_off

@@ -56,7 +56,7 @@ def edits_in(text: str, workspace: Workspace, *, by_definition: bool) -> list[Ca
 
 
 def edit_of(path: str, text: str, workspace: Workspace, *, whole: bool) -> list[Call]:
-    """For a reply that was asked for code for `path`. Unless it is `whole`, that may be a part."""
+    """Turn a reply into an edit of `path`. Unless it is `whole`, its code may be a part."""
     block = next((one for one in _blocks(text) if one.language not in _NOT_FILES), None)
     suffixes = block and suffixes_for(block.language)
     if not block or block.path not in (None, path) or (suffixes and not path.endswith(suffixes)):

@@ -29,7 +29,7 @@ def untried(calls: list[e.Call], parent: Parent) -> list[e.Call]:
 
 
 def _meaning(call: e.Call) -> tuple[str, str, str]:
-    """Its file, old code and new code: the same for edits that differ in comments and spaces."""
+    """An edit's file, old code and new code, ignoring comments and spaces."""
     path = str(call.arguments.get("path", ""))
     comment = re.escape(language.comment) if (language := language_of(path)) else "$"
 

@@ -24,7 +24,7 @@ class Catalog:
         self._clear()
 
     def refresh(self, project: str | None = None) -> None:
-        """With `project`, it is that one's from now on."""
+        """Read the segments again. With `project`, only that project's count from now on."""
         whole = self.paths()
         damaged = [path for name, path in _in(self.damaged_folder).items() if name not in whole]
         paths = [*whole.values(), *damaged]
@@ -55,7 +55,7 @@ class Catalog:
         return part.path.parent == self.folder
 
     def is_used(self, part: Part) -> bool:
-        """Whether all of it counts, so that an archive can stand in for it."""
+        """Whether all of a part counts, so that an archive can stand in for it."""
         is_joined = part.header.after in self._by_end or not part.header.length
         return self.is_whole(part) and (is_joined or part.kind == SPARE)
 
@@ -145,7 +145,10 @@ class Catalog:
         self._by_family[family(part.run)].append(part)
 
     def _continued_by(self, part: Part) -> Part | None:
-        """An archive holds a journal in one part, so a branch may leave it in the middle."""
+        """The part that this one goes on from.
+
+        A branch may leave an archive's part in the middle.
+        """
         start, before = part.header.start, part.header.before
         longer = (one for one in self._by_family[family(part.run)] if 0 < start < one.end)
         return self._by_end.get(before) or next(

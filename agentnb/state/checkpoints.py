@@ -70,7 +70,7 @@ class Checkpoints:
             self._settled, self._last = {}, Snapshot()
 
     def uncovered(self, paths: Iterable[str]) -> list[str]:
-        """Those of the files that no checkpoint would notice, mostly as they are ignored."""
+        """The paths that no checkpoint would notice, mostly as they are ignored."""
         knows = self.knowledge(self._last)
         unknown = (path for path in paths if path not in self._covered and not knows(path))
         return [path for path in unknown if self._scanner.may_touch(path)]
@@ -110,7 +110,7 @@ class Checkpoints:
         return self._last.commit
 
     def take_with(self, paths: Iterable[str]) -> str:
-        """As `take`, and this once with those files, even if they are ignored."""
+        """Take a checkpoint that holds these files too, even if they are ignored."""
         extra = set(self.uncovered(paths)) - self._tracked
         self._tracked |= extra
         try:
@@ -119,7 +119,7 @@ class Checkpoints:
             self._tracked -= extra
 
     def commit_of(self, state: Snapshot) -> str:
-        """Of files whose content is here already, or else is left out."""
+        """Write a state as a commit. Files whose content is gone are left out."""
         missing = self.missing(state.files)
         state = replace(state, files={p: f for p, f in state.files.items() if p not in missing})
         with explained("take a checkpoint"), tempfile.TemporaryFile() as stream:
@@ -178,7 +178,7 @@ class Checkpoints:
         return self._last
 
     def knowledge(self, state: Snapshot) -> Callable[[str], bool]:
-        """Tells whether `state` can speak for a path: a file it did not see was not absent."""
+        """A test of whether `state` looked at a path. A file that it did not see was not absent."""
         own_rules = {
             path.removesuffix(".gitignore"): entry.blob
             for path, entry in state.files.items()

@@ -42,7 +42,7 @@ class Diffs:
         return patch.decode(errors="replace")
 
     def whole(self, parts: Parts) -> bytes:
-        """For `git apply`."""
+        """The changes as a whole patch, for `git apply`."""
         patches = []
         for (old, new), paths in parts.items():
             if gone := self._gone(old, new, paths):

@@ -65,7 +65,7 @@ class Git:
         return output
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
-        """Those that are here."""
+        """The contents of those objects that are here."""
         answers = io.BytesIO(self.run("cat-file", "--batch", feed=_lines(ids)) if ids else b"")
         found = {}
         for blob in ids:
@@ -76,7 +76,7 @@ class Git:
         return found
 
     def sizes(self, ids: Collection[str]) -> dict[str, int]:
-        """Of those objects that are here."""
+        """The sizes of those objects that are here."""
         answers = self.run("cat-file", "--batch-check", feed=_lines(ids)) if ids else b""
         rows = (answer.split() for answer in answers.decode().splitlines())
         return {row[0]: int(row[2]) for row in rows if row[-1].isdigit()}
@@ -85,7 +85,7 @@ class Git:
         return list(self.sizes(ids))
 
     def size(self) -> int:
-        """In bytes, on the disk."""
+        """The repository's bytes on the disk."""
         counts = dict(map(bytes.split, self.run("count-objects", "-v").splitlines()))
         return 1024 * (int(counts[b"size:"]) + int(counts[b"size-pack:"]))
 
@@ -99,7 +99,7 @@ class Git:
             self.run(*_PACK, "--thin", "--shallow", "--stdout", *options, feed=wanted, into=into)
 
     def pack_smallest(self, commit: str, most: int, into: IO[bytes]) -> None:
-        """All of a commit's folders, and its smallest files up to `most` bytes in all."""
+        """Pack a commit's folders, and its smallest files up to `most` bytes in all."""
         rows = map(bytes.split, self.run("ls-tree", "-r", "-l", commit).splitlines())
         sizes = sorted(int(row[3]) for row in rows if row[3].isdigit())
         too_much = (
@@ -108,7 +108,7 @@ class Git:
         self.pack([commit], [], into, f"--filter=blob:limit={next(too_much, most)}")
 
     def unpack(self, pack: IO[bytes]) -> bool:
-        """As much of it as is sound. Tells whether that was all."""
+        """Unpack what is sound of a pack. Returns whether that was all of it."""
         with suppress(GitError):
             self.run("unpack-objects", "-q", "-r", feed=pack)
             return True
@@ -124,7 +124,7 @@ class Git:
                 _delete(path)
 
     def drop_broken(self, commits: Collection[str]) -> None:
-        """A commit that stays may lack files, but it can name them all."""
+        """Delete the commits that can't list their files."""
         for commit in self.present(commits):
             try:
                 self.run("rev-list", "--objects", "--quiet", "--filter=blob:none", commit)
@@ -145,7 +145,7 @@ class Git:
         return self.folder / "objects" / name[:2] / name[2:]
 
     def _create(self) -> None:
-        """This is all of `git init --bare` that matters, and it appears in one rename."""
+        """Make the bare repository, in one rename."""
         if self.folder.exists():
             return
         draft = draft_beside(self.folder)

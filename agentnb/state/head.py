@@ -25,6 +25,9 @@ class Head:
         return line[-1].commits[-1] if line else ""
 
     def set(self, commit: str, moving_with: Journal | None = None) -> None:
-        """Each later checkpoint of that journal moves it on, even if the process is killed."""
+        """Record where the workspace stands.
+
+        Each later checkpoint of that journal moves it on, even if the process is killed.
+        """
         run, known = (moving_with.run, len(moving_with.events)) if moving_with else ("", 0)
         write_whole(self._path, json.dumps([commit, run, known]).encode())

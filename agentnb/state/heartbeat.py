@@ -17,7 +17,10 @@ BEAT = 0.25
 
 @contextmanager
 def heartbeat(journal: Journal, checkpoints: Checkpoints) -> Iterator[None]:
-    """On entry, gives a killed tool the checkpoint that it never got."""
+    """Note the time regularly while a run is alive.
+
+    On entry, checkpoint what a killed tool left.
+    """
     path, ended = journal.path.with_suffix(".pulse"), threading.Event()
     if path.exists() and _tool_was_running(journal):
         last, now = commits_in(journal.events)[-1], checkpoints.take()

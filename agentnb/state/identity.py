@@ -17,7 +17,10 @@ from agentnb.state.snapshot import Snapshot, blob_id
 
 @dataclass(frozen=True)
 class Identity:
-    """A project is named after the folder that it began in. In the first format it has no name."""
+    """Decides which of a store's projects this is.
+
+    A project is named after the folder that it began in. In the first format it has no name.
+    """
 
     replica: Replica
     checkpoints: Checkpoints

@@ -24,7 +24,7 @@ class Sitting:
     commits: Sequence[str]
 
     def in_brief(self) -> Checkpoint:
-        """All that the line needs of it, once its run is pruned."""
+        """The one checkpoint that stands for a pruned run."""
         return Checkpoint(at=self.at, parent=self.parent, commit=self.commits[-1], by="user")
 
 
@@ -56,7 +56,7 @@ def sittings(journals: Iterable[Sequence[Stored]]) -> list[Sitting]:
 
 
 def wanted_commits(journals: Journals) -> list[str]:
-    """Those of every run, of the newest saves, and the joins that anyone went on from."""
+    """The commits to keep: those of every run, of the newest saves, and the joins in use."""
     every = sittings(journals.values())
     runs = sittings(events for run, events in journals.items() if not is_saves(run))
     in_journals = {commit for sitting in every for commit in sitting.commits}
@@ -98,7 +98,10 @@ def join(checkpoints: Checkpoints, line: Sequence[Sitting]) -> Joined:
 def _add(
     checkpoints: Checkpoints, joined: Joined, start: str, end: str, *, only: bool = False
 ) -> None:
-    """In a clash the later change wins, but a deletion never does. With `only`, none counts."""
+    """Apply one stretch of changes to the joined files.
+
+    In a clash the later change wins, but a deletion never does. With `only`, none counts.
+    """
     base, new = checkpoints.load(start), checkpoints.load(end)
     files = dict(checkpoints.load(joined.commit).files)
     changed = set(base.differences(new)) - new.left_out

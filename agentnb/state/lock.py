@@ -17,7 +17,7 @@ class BusyError(AgentError):
 
 @contextmanager
 def exclusive(folder: Path, holder: str) -> Iterator[None]:
-    """The system lets go of the lock if the process is killed."""
+    """Hold the workspace's lock. The system releases it if the process is killed."""
     from filelock import FileLock, Timeout
 
     lock, sign = FileLock(folder / "lock", timeout=0.2, thread_local=False), folder / "holder"

@@ -17,7 +17,10 @@ MAX_COMPARED = 32 * 2**20  # A larger segment that was stored earlier is known b
 
 
 class Mirror:
-    """`cut` fills the replica, given the store's segments and whether someone waits for it."""
+    """Uploads to the store in the background.
+
+    `cut` fills the replica, given the store's segments and whether someone waits for it.
+    """
 
     def __init__(
         self, store: Store, replica: Replica, cut: Callable[[Collection[str], bool], None]
@@ -143,7 +146,7 @@ class Mirror:
             self._upload(stored)
 
     def _upload(self, stored: dict[str, Path]) -> None:
-        """A segment is deleted only once the one that replaces it has been read back."""
+        """Send new segments. An old one is deleted only once its replacement has been read back."""
         own = sorted(self.replica.catalog.paths().values())
         if missing := [path for path in own if not self._is_held(path, stored, MAX_COMPARED)]:
             self._whole.intersection_update(stored.values())

@@ -25,7 +25,7 @@ def users_files(
     *,
     had_jobs: bool = False,
 ) -> list[str]:
-    """Of the changes from the last checkpoint of `events` to `new`, those that are the user's."""
+    """The files that the user changed between the last checkpoint of `events` and `new`."""
     changed = checkpoints.changed(old, new)
     since = list(takewhile(lambda event: not isinstance(event, e.Checkpoint), reversed(events)))
     tools = [event for event in since if isinstance(event, e.ToolStarted) and event.may_change]

@@ -21,17 +21,18 @@ class Change(NamedTuple):
     new: str
 
     def lines(self) -> set[int]:
-        """Of the new text, from 0. A removal counts for the line that follows it."""
+        """The changed lines of the new text, from 0. A removal counts for the line after it."""
         edits = SequenceMatcher(None, split_lines(self.old), split_lines(self.new)).get_opcodes()
         spans = (range(at, max(end, at + 1)) for kind, _, _, at, end in edits if kind != "equal")
         return {line for span in spans for line in span}
 
 
 class Ownership:
-    """`journal` is the run's own list of events, which grows as they are yielded.
+    """Tells the agent's changes from the user's.
 
-    A change made while the agent `had_jobs` in the background counts as made during a command.
-    The `best` checkpoint keeps all of its files, however large.
+    `journal` is the run's own list of events, which grows as they are yielded. A change made while
+    the agent `had_jobs` in the background counts as made during a command. The `best` checkpoint
+    keeps all of its files, however large.
     """
 
     def __init__(
@@ -131,7 +132,7 @@ class Ownership:
         return self._checkpoints.read(commit, path)
 
     def own_files(self) -> dict[str, bool]:
-        """Those that the agent's work stands in, each with whether it is new."""
+        """The files that the agent has changed, each with whether it is new."""
         own = undo.own_changes(self._journal, self._checkpoints)
         load = self._checkpoints.load
         return {

@@ -83,7 +83,7 @@ class Project:
         return self._runs.summaries()
 
     def undo(self, run: str | None = None, to: int | None = None, *, later: bool = False) -> Undone:
-        """With `later`, what other runs have done since that point goes too."""
+        """Take back a run's changes. With `later`, those of later runs go too."""
         run = self.journal(run).run
         with self.lock(run):
             others = [self.journal(other) for other in self._runs.ids() if later and other != run]
@@ -213,7 +213,7 @@ class Project:
         return Saved(ok=False, detail=problem) if problem and saved.ok else saved
 
     def _mask(self, text: str) -> str:
-        """For what is written outside a run. The loop masks its own events."""
+        """Mask the secrets in what is written outside a run."""
         return Secrets.gather(self.settings).mask(text)
 
     def _inside(self, path: str) -> str:
@@ -252,7 +252,7 @@ class Project:
         return head
 
     def _delete(self, runs: Sequence[str]) -> None:
-        """Their place in the line of checkpoints is kept among the saves."""
+        """Delete runs. Their place in the line of checkpoints is kept among the saves."""
         journals, saves = self._journals(), Journal(self._runs.path(SAVES))
         self._head.set(self._head.read())
         gone = {sitting.at for sitting in lineage.sittings(journals[run] for run in runs)}

@@ -14,7 +14,7 @@ from agentnb.text import one_line, some
 
 
 def recover_command(commit: str, paths: Sequence[str] = ()) -> str:
-    """Without `paths`, it returns the files that changed next."""
+    """The command that returns these files. With none, it returns those that changed next."""
     names = (f"./{path}" if path.startswith("-") else path for path in paths[:20])
     return shlex.join(["agentnb", "recover", commit[:10], *names])
 

@@ -25,7 +25,10 @@ _LINE = re.compile(rb"\S.*\n")
 
 
 class Replica:
-    """Only the local disk is touched, so nothing here can hang. Not for two threads at once."""
+    """The local copy of the store.
+
+    Only the local disk is touched, so nothing here can hang. Not for two threads at once.
+    """
 
     def __init__(self, folder: Path, runs: Runs, git: Git, lists: Mapping[str, Lines]) -> None:
         self.catalog, self.git = Catalog(folder), git
@@ -98,7 +101,7 @@ class Replica:
         return [part for part in self.catalog.parts if part.path.name not in absorbed]
 
     def unpack(self, parts: Sequence[Part]) -> None:
-        """If a pack lacks what it builds on, the others may hold that."""
+        """Unpack the parts' checkpoints. If a pack lacks its base, all the others are tried."""
         if not _unpacked(self.git, parts):
             _unpacked(self.git, self.catalog.parts)
             self.git.drop_broken(
@@ -162,7 +165,7 @@ class Replica:
             write_whole(self._agreed_path, json.dumps(current).encode())
 
     def _agreed(self) -> dict[str, list[str]]:
-        """Each list as the store last knew it from here. It tells a removal from a new line."""
+        """Each list as the store last had it from here, to tell a removal from a new line."""
         with suppress(FileNotFoundError, ValueError):
             return dict(json.loads(self._agreed_path.read_bytes()))
         return {}

@@ -26,7 +26,10 @@ def update_workspace(
     journals: Iterable[Sequence[Stored]],
     incoming: Collection[Sequence[Stored]],
 ) -> Restored:
-    """`head` is the checkpoint that this machine was at. `incoming` is what it did not have."""
+    """Bring the store's files into the workspace.
+
+    `head` is the checkpoint that this machine was at. `incoming` is what it did not have.
+    """
     line = lineage.sittings(journals)
     joined = lineage.join(checkpoints, line)
     if not joined.commit:
@@ -83,7 +86,7 @@ def update_workspace(
 def _obtainable(
     checkpoints: Checkpoints, target: Snapshot, line: Sequence[lineage.Sitting], now: Snapshot
 ) -> tuple[Snapshot, set[str], set[str]]:
-    """As much of `target` as can be had; the files in it that are older; those not in it."""
+    """What can be had of `target`, the files in it that are older, and those that are lost."""
     lost = set(checkpoints.missing(target.files))
     files = {path: entry for path, entry in target.files.items() if path not in lost}
     older = set[str]()

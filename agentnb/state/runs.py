@@ -25,7 +25,7 @@ SAVES = "saves"  # The journal of the checkpoints that belong to no run.
 
 
 def family(run: str) -> str:
-    """A branch of run `abc` is kept as `abc-1f3e`."""
+    """The run that a branch came from: `abc` for `abc-1f3e`."""
     return run.partition("-")[0]
 
 

@@ -70,7 +70,10 @@ class Scanner:
         self.rules = IgnoreRules([".gitignore"])
 
     def scan(self, tracked: Collection[str], skipped: Collection[str]) -> Found:
-        """`tracked` files count even if they are ignored by now; `skipped` folders stay out."""
+        """List the files to checkpoint.
+
+        `tracked` files count even if they are ignored by now; `skipped` folders stay out.
+        """
         if not self._root.is_dir():
             return Found()
         contents: dict[str, dict[str, Found]] = {}
@@ -174,7 +177,7 @@ def _file(path: str, status: os.stat_result, most: int = MAX_FILE_BYTES) -> Foun
 
 
 def _lightest(parts: dict[str, Found]) -> Found:
-    """As many parts as fit. Code is light and data is heavy, so the heaviest go first."""
+    """The parts that fit the limits. The heaviest are dropped, as they are likely to be data."""
     whole = Found()
     for part in parts.values():
         whole.add(part)

@@ -86,7 +86,7 @@ def write(
     parts: Iterable[tuple[Header, bytes]],
     pack: Callable[[IO[bytes]], object] = id,
 ) -> str:
-    """`pack` adds the git pack to the file. Returns the segment's name."""
+    """Write a segment. `pack` adds the git pack to the file. Returns the segment's name."""
     with drafting(folder / ".new") as file:
         for header, lines in parts:
             fields = {"format": header.format, **header.model_dump(exclude_defaults=True)}
@@ -110,7 +110,7 @@ def copy(source: Path, folder: Path, damaged: Path) -> bool:
 
 
 def read(path: Path, *, is_whole: bool = True) -> list[Part]:
-    """The parts that can be made out. What is no header is passed over."""
+    """A segment's readable parts."""
     return list(_parts(path, is_whole))
 
 

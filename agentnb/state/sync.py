@@ -57,7 +57,10 @@ class Sync:
         return notices, losses
 
     def _restore(self, *, is_new: bool, is_broken: bool) -> list[Notice]:
-        """Files come before journals, so after a kill the next restore does it all again."""
+        """Restore from the store.
+
+        Files come before journals, so after a kill the next restore does it all again.
+        """
         runs, spare = self._runs, self._replica.catalog.spare
         incoming = self._replica.receive_runs()
         if not (incoming or (is_new and is_broken)) and self._workspace.exists():
@@ -87,7 +90,7 @@ class Sync:
         return notices
 
     def _cut(self, stored: Collection[str], is_awaited: bool) -> None:
-        """On the mirror's thread."""
+        """Write new segments. This runs on the mirror's thread."""
         replica = self._replica
         self._identity.settle(self._last_files, is_writing=True)
         replica.cut()

@@ -115,7 +115,7 @@ def own_changes(events: Sequence[Stored], checkpoints: Checkpoints) -> Paths:
 
 
 def _by_file(checkpoints: Checkpoints, spans: list[Span]) -> Paths:
-    """A file's changes are one, unless the user edited that very file between them."""
+    """Join each file's changes into one, unless the user edited it between them."""
     changes: dict[str, list[tuple[str, str, Entry | None, Entry | None]]] = {}
     for span in spans:
         old, new = checkpoints.load(span.old), checkpoints.load(span.new)

@@ -32,7 +32,7 @@ def is_archive_due(replica: Replica) -> bool:
 
 
 def write_archive(replica: Replica, stored: Collection[str]) -> None:
-    """One segment for all: the journals that are not pruned, and the checkpoints still wanted."""
+    """Write one segment with all that is still wanted."""
     catalog, git, pruned = replica.catalog, replica.git, replica.pruned
     tips = [tip for tip in catalog.tips() if tip.run not in pruned]
     journals = [(tip.run, catalog.journal(tip)) for tip in tips]
@@ -80,6 +80,6 @@ def _header_of(lines: bytes, **fields: object) -> Header:
 
 
 def _names(parts: Sequence[Part], stored: Collection[str]) -> tuple[str, ...]:
-    """Their segments, and those that they replaced and the store still has."""
+    """The parts' segments, and those that they replaced and the store still has."""
     inherited = {name for part in parts for name in part.header.replaces if name in stored}
     return tuple(sorted(inherited.union(part.path.name for part in parts)))

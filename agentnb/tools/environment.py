@@ -28,7 +28,7 @@ def project_environment(root: Path) -> Path | None:
 
 
 def lend_pytest(programs: Path, folder: Path) -> bool:
-    """If the environment has none, put links to ours in `folder`, with what else it lacks."""
+    """Link our pytest into `folder` for an environment that has none. Returns whether it did."""
     own = {path.stem for path in programs.parent.glob("lib/*/site-packages/*")}
     if "pytest" in own or not find_spec("pytest") or os.name == "nt":
         return False

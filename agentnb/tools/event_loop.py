@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 
 class EventLoop:
-    """It lasts from call to call, as a tool's connections do, and starts when first needed.
+    """The event loop of async tools.
 
-    It has a thread of its own, because in a notebook the agent's thread already runs a loop.
+    It lasts from call to call, as a tool's connections do, and starts when first needed. It has a
+    thread of its own, because in a notebook the agent's thread already runs a loop.
     """
 
     def submit(self, coroutine: Coroutine[Any, Any, object]) -> Future[object]:

@@ -14,7 +14,7 @@ Function = Callable[..., Any]
 
 
 class FunctionTool(Tool):
-    """Its schema comes from a signature and a docstring. Calling it calls the function."""
+    """A Python function as a tool. Its schema comes from its signature and docstring."""
 
     def __init__(self, function: Function, name: str | None = None, risk: Risk = "edit") -> None:
         update_wrapper(self, function, updated=())

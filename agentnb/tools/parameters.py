@@ -49,9 +49,10 @@ def read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
 
 
 class Parameters:
-    """Those annotated with the class `supplied` are hidden from the model.
+    """A function's parameters, as a schema.
 
-    With `**kwargs`, the schema allows further arguments, and they are passed on as they came.
+    Those annotated with the class `supplied` are hidden from the model. With `**kwargs`, the schema
+    allows further arguments, and they are passed on as they came.
     """
 
     def __init__(
@@ -171,7 +172,7 @@ def flatten(node: Any, definitions: Mapping[str, Any], inside: tuple[str, ...] =
 
 
 def _reword_for_ollama(node: dict[str, Any]) -> None:
-    """It drops `const` and `default` before the model sees them."""
+    """Rewrite `const` and `default`, which Ollama drops before the model sees them."""
     if "const" in node:
         node["enum"] = [node.pop("const")]
     if default := node.pop("default", None):

@@ -25,10 +25,11 @@ _READ_ONLY = "The agent is in read-only mode."
 
 @dataclass(frozen=True)
 class Verdict:
-    """With "ask", `kind` is what "always" would approve; if it is empty, nothing can be.
+    """What the policy says of a call.
 
-    With "allow", a `kind` means that the user's standing word covers the call, so that it runs as
-    an approved one.
+    With "ask", `kind` is what "always" would approve; if it is empty, nothing can be. With "allow",
+    a `kind` means that the user's standing word covers the call, so that it runs as an approved
+    one.
     """
 
     action: Literal["allow", "ask", "deny"]
@@ -59,7 +60,10 @@ class Policy:
         standing: Collection[str],
         tainted: bool,
     ) -> Verdict:
-        """`tainted`: text from the web has entered the run, and may be steering the model."""
+        """Allow a call, deny it, or ask.
+
+        `tainted` means that text from the web has entered the run.
+        """
         if not self.offers(risk):
             return Verdict("deny", "The web is off." if risk == "web" else _READ_ONLY)
         if not tainted:
@@ -154,7 +158,10 @@ class Policy:
         return allowlist.only_reads(part.program, arguments)
 
     def _runs_tests(self, part: Part) -> bool:
-        """Tests run the model's code anyway, so where the runner comes from does not matter."""
+        """Whether it is a test runner.
+
+        Tests run the model's code anyway, so any copy of one will do.
+        """
         is_fixed = part.plain and all(word.known for word in part.words)
         is_usual = {"PYTHONPATH", *allowlist.HARMLESS_VARIABLES}.issuperset(part.assigned)
         is_test = allowlist.runs_tests(part.program, part.arguments)
@@ -173,7 +180,7 @@ def _parts(command: str) -> list[Part]:
 
 
 def _is_as_named(part: Part) -> bool:
-    """The program is the one on the PATH, and no variable changes what it does."""
+    """Whether the program is the one on the PATH, with no variable that changes what it does."""
     is_on_path = not part.words or "/" not in part.words[0].text
     return part.plain and is_on_path and allowlist.HARMLESS_VARIABLES.issuperset(part.assigned)
 

@@ -131,7 +131,7 @@ class Repository:
         )
 
     def commit(self, message: str) -> str:
-        """Of every change under the path. What the user has staged elsewhere stays staged."""
+        """Commit every change under the path. What the user has staged elsewhere stays staged."""
         if not message.strip():
             raise ToolError("Give the commit a message.")
         if self._has_filters:
@@ -181,7 +181,7 @@ class Repository:
         return commit[:7]
 
     def _lend_identity(self) -> None:
-        """A fresh notebook has none."""
+        """Set an author if git has none, as in a fresh notebook."""
         for key, value in (("user.email", "agentnb@localhost"), ("user.name", "agentnb")):
             if not self._git("config", "--default=", key).strip():
                 self._set(f"{key}={value}")

@@ -74,7 +74,10 @@ class Running:
 
 
 class Tool:
-    """`call` gets the model's arguments and returns the result, or a coroutine that does."""
+    """Something that the model can call.
+
+    `call` gets the model's arguments and returns the result, or a coroutine that does.
+    """
 
     def __init__(
         self, spec: ToolSpec, call: Callable[[Arguments, Running], object], risk: Risk = "edit"

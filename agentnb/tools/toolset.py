@@ -28,7 +28,10 @@ _KNOWN_AS = {
 
 
 class Toolset:
-    """Of two tools with one name the later counts, so a user's can replace a built-in one."""
+    """The tools of a run.
+
+    Of two with one name the later counts, so a user's replaces a built-in.
+    """
 
     def __init__(
         self, tools: Iterable[Tool], policy: Policy, secrets: Secrets, loop: EventLoop

@@ -22,7 +22,7 @@ def chat(agent: Agent | None = None) -> None:
 
 
 def _open_widget(agent: Agent) -> None:
-    """A kernel has one chat for each workspace: a cell that is run again replaces the old one."""
+    """Open the chat, and close this workspace's old one if the cell is run again."""
     from agentnb.ui.widget.chat import Chat
 
     chats = ipython().meta.setdefault("agentnb_chats", {})

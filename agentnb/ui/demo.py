@@ -47,7 +47,10 @@ class GradesTest(unittest.TestCase):
 def run_demo(
     workspace: Path | None, *, model: str | None, host: str | None, state: Path | None, watch: Watch
 ) -> Result:
-    """A project that is there already is left as it is, so a second run finds it repaired."""
+    """Have the agent repair the demo project.
+
+    A project that is there already is left as it is, so a second run finds it repaired.
+    """
     workspace = workspace or Path(tempfile.mkdtemp(prefix="agentnb-demo-"))
     _lay_out(workspace.expanduser())
     watch(Notice(text=f"The project is in {workspace}. Name it with --workspace to run it again."))

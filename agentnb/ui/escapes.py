@@ -8,13 +8,13 @@ _ORDERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def harmless(text: str) -> str:
-    """For reading: colours are dropped, and any other order is spelled out."""
+    """Text for reading: colours are dropped, and other control codes are spelled out."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
     return _ORDERS.sub(lambda found: _spelled(found[0]), text)
 
 
 def exact(text: str) -> str:
-    """For approving: nothing is dropped, and whatever would be invisible is spelled out."""
+    """Text for approving: nothing is dropped, and whatever is invisible is spelled out."""
     return "".join(c if c.isprintable() or c in "\n\t" else _spelled(c) for c in text)
 
 

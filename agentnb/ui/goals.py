@@ -51,7 +51,7 @@ _OF_A_GOAL = (
 
 
 class ChosenGoal:
-    """`terms` are keywords of `Agent.run`. At first they are the command line's."""
+    """The chat's goal, as keywords of `Agent.run`. At first they are the command line's."""
 
     def __init__(self, terms: Mapping[str, Any]) -> None:
         self.terms, self._is_edited = dict(terms), False
@@ -79,7 +79,7 @@ class ChosenGoal:
         self._is_edited = True
 
     def follow(self, goal: e.Goal) -> None:
-        """Be the goal of a run that can be resumed, so that it can be corrected."""
+        """Take the goal of a run that can be resumed, so that the user can correct it."""
         if not (
             goal.check_is_function or goal.score_is_function or goal.competition or goal.proposed
         ):
@@ -116,7 +116,7 @@ def project_files(agent: Agent) -> list[str]:
 
 
 def offered_examples(agent: Agent, request: str) -> Offer | None:
-    """Of the first statement that the request names, if it holds any."""
+    """Offer the examples of the first statement that the request names, if it holds any."""
     if not any(suffix in request.lower() for suffix in STATEMENTS):
         return None
     for path in named_files(request, project_files(agent)):

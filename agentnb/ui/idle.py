@@ -16,7 +16,7 @@ class IdleSaver:
             threading.Thread(target=self._keep_saving, name="agentnb-idle", daemon=True).start()
 
     def save(self) -> str:
-        """Tells a failure of the store. While a run is working, that run does the saving."""
+        """Save, and return the store's failure if any. A run that is working saves by itself."""
         with suppress(AgentError):
             if self._agent.settings.store and not (saved := self._agent.save()).ok:
                 return saved.detail

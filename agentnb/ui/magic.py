@@ -50,7 +50,7 @@ _PERMISSIONS = ("mode", "sandbox", "web")
 
 
 class Failure(NamedTuple):
-    """As text: the exception would keep its frames alive, and with them what filled the GPU."""
+    """A cell that failed, as text: its exception would keep alive what filled the GPU."""
 
     cell: str
     trace: str
@@ -113,7 +113,7 @@ class AgentMagics(Magics):
         return parted(line, takes_value | {"--help": False})
 
     def _suits(self, verb: str, rest: str) -> bool:
-        """In `%agent new column for the year`, `new` is no verb."""
+        """Whether the first word is a verb. In `%agent new column for the year`, it is not."""
         words = self._parted(verb, rest)[1].split()
         return verb in ("run", "fix", "deny") or len(words) <= (verb in ("resume", "undo"))
 
@@ -207,7 +207,7 @@ class AgentMagics(Magics):
         return agent
 
     def _set_up(self, setup: Setup, place: Place, kernel: bool) -> dict[str, Any]:
-        """Gives what the cell allows."""
+        """Apply a cell's options, and return the permissions that hold for its run only."""
         options = given(setup)
         allowed = {name: options.pop(name) for name in _PERMISSIONS if name in options}
         if not self._agent:
@@ -226,7 +226,7 @@ class AgentMagics(Magics):
         return allowed
 
     def _drive(self, allowed: dict[str, Any], work: Callable[[Agent], Result]) -> None:
-        """What a cell allows holds for its own run only, so that a --yes is never left on."""
+        """Run `work` with the cell's permissions, then take them back so that no --yes stays on."""
         agent = self._current()
         before = {name: getattr(agent.settings, name) for name in allowed}
         agent.configure(**allowed)
@@ -274,7 +274,7 @@ def _plea(failed: Failure, hint: str, shell: "InteractiveShell") -> str:
 
 
 def _cells_to_offer(result: Result) -> list[str]:
-    """Those of this notebook that were mended on disk, or the one that `%agent fix` asked for."""
+    """This notebook's cells that were mended on disk, or the one that `%agent fix` asked for."""
     events = result.events
     if result.outcome == "waiting" or not (events and isinstance(events[0], e.Started)):
         return []
@@ -287,7 +287,7 @@ def _cells_to_offer(result: Result) -> list[str]:
 
 
 def _code_in(answer: str) -> list[str]:
-    """A block with no language may be what the code prints, which seldom calls or assigns."""
+    """The Python blocks of an answer. One with no language counts only if it calls or assigns."""
     blocks = [token for token in MarkdownIt().parse(answer) if token.type == "fence"]
     named = [one for one in blocks if one.info.strip().lower() in PYTHON.names]
     acts = (ast.Call, ast.Assign, ast.Import, ast.ImportFrom, ast.FunctionDef)

@@ -14,7 +14,10 @@ _PART = re.compile(
 
 
 def parted(line: str, takes_value: Mapping[str, bool]) -> tuple[list[str], str]:
-    """`takes_value` has each option. One that is unknown is a slip at the start, and else text."""
+    """Split a line into options and text.
+
+    `takes_value` has each option. One that is unknown is a slip at the start, and else text.
+    """
     options, text, at = [], "", 0
     while part := _PART.search(line, at):
         name, is_first = part["option"], not (text + line[at : part.start()]).strip()

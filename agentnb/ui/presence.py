@@ -33,7 +33,7 @@ def in_notebook() -> bool:
 
 
 def introduce(agent: Any) -> None:
-    """In IPython, `%%agent` works with the newest agent."""
+    """Make `%%agent` and `!agentnb` use this agent, in IPython."""
     if shell := ipython():
         from agentnb.ui import magic
 
@@ -44,7 +44,7 @@ def introduce(agent: Any) -> None:
 
 
 def tell_commands(**facts: object) -> None:
-    """The environment is all that a `!agentnb` command gets from its notebook."""
+    """Pass facts to this notebook's `!agentnb` commands, through the environment."""
     os.environ[_FROM_NOTEBOOK] = json.dumps(told() | facts)
 
 
@@ -58,7 +58,7 @@ def notebooks_place() -> dict[str, Any]:
 
 
 def print_notice(event: "Event") -> None:
-    """The view of work that is no run."""
+    """Print a notice of work that is no run."""
     if event.type == "notice":
         print(harmless("\n".join(filter(None, [event.text, event.code]))), flush=True)
 

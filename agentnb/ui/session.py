@@ -38,7 +38,7 @@ class Front(Protocol):
         """Do what takes a while and is no run. It tells how it goes in notices."""
 
     def show(self, runs: list[str]) -> None:
-        """The conversation is now that of these runs, or they have changed."""
+        """Show the conversation of these runs."""
 
 
 class Session:
@@ -93,7 +93,7 @@ class Session:
         self._front.follow(start, run or "")
 
     def after(self, finished: e.Finished) -> None:
-        """A goal that is met would end each later message before the model had read it."""
+        """Turn off a goal that is met, or it would end each later message at once."""
         self.run, self._ran = None, []
         if self.goal.is_met_by(finished):
             self.goal.choose("", "")
@@ -112,7 +112,7 @@ class Session:
         self._front.follow(partial(self.agent.run, message, **self.goal.for_run()))
 
     def _shell(self, command: str, watch: e.Watch) -> None:
-        """It is the user's own, so no sandbox holds it and nothing asks."""
+        """Run the user's own command, with no sandbox and no question."""
         settings = self.agent.settings.model_copy(update={"sandbox": "none"})
         self._cancel = CancelToken()
         with closing(Shell(settings, Secrets.gather(settings))) as shell, suppress(Cancelled):
@@ -214,7 +214,7 @@ class Session:
         )
 
     def _warn_if_unlisted(self, name: str) -> None:
-        """It is not refused: some servers take more names than they list."""
+        """Warn of a model that the server does not list. Some servers take it all the same."""
         offered: list[str] = []
         with suppress(AgentError):  # The next message will say what is wrong with the server.
             offered = self.agent.models()
@@ -272,7 +272,7 @@ class Session:
 
 
 def _unquoted(text: str) -> str:
-    """It may be typed as it would be after an option."""
+    """Remove the quotes around a whole text."""
     quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text.strip())
     return quoted[2] if quoted else text.strip()
 

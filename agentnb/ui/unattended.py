@@ -70,7 +70,7 @@ def _copy(folder: Path, workspace: Path) -> None:
 
 
 def _patches(workspace: Path, paths: Iterable[str]) -> Iterable[bytes]:
-    """Not `result.diff`: that one is for reading, so it is cut short and holds only text."""
+    """Whole patches for these paths. `result.diff` is cut short and holds only text."""
     diff = ["git", "diff", "--no-index", "--binary", "--no-prefix", "--no-color", "--no-ext-diff"]
     for path in paths:
         pair = (workspace.parent / name / path for name in (_ORIGINAL, workspace.name))

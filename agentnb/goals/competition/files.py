@@ -56,7 +56,7 @@ def attached_competition(root: Path) -> Path:
 
 
 def _candidates(folder: Path) -> dict[str, list[Path]]:
-    """For each role, the files with its very name, or else with a name like it."""
+    """The files that could be each table: those with its exact name, or else with a similar one."""
     names = ((path, _TABLE.fullmatch(path.name.lower())) for path in sorted(folder.iterdir()))
     stems: dict[str, Path] = {}
     for path, name in names:

@@ -75,7 +75,10 @@ class CompetitionGoal(ScoreGoal):
         return self._conclude
 
     def _conclude(self) -> Conclusion:
-        """If the best solution fails on the real test table, the starter makes the submission."""
+        """Score the holdout, and write the submission.
+
+        If the best solution fails on the real test table, the starter makes the submission.
+        """
         with self._site.folder() as folder:
             (fallback := folder / "starter.py").write_text(self.starter()[SOLUTION], "utf-8")
             program, warning = SOLUTION, ""
@@ -143,7 +146,7 @@ class CompetitionGoal(ScoreGoal):
         return pd.read_csv(folder / "test.csv", usecols=[key], dtype=str)[key]
 
     def _make_way(self) -> str:
-        """No checkpoint holds so large a file, so it is not overwritten."""
+        """Rename a submission that is too large for a checkpoint, and say so."""
         old = self._site.root / SUBMISSION
         if not (old.is_file() and old.stat().st_size > MAX_FILE_BYTES):
             return ""

@@ -23,7 +23,10 @@ def metric_named(typed: str) -> str:
 def competition_goal(
     root: Path, folder: str | os.PathLike[str] | None, metric: str, *columns: str | None
 ) -> e.Goal:
-    """All that is ambiguous about the tables is an error here, before a run begins."""
+    """Read a competition's folder into a goal.
+
+    All that is ambiguous about the tables is an error here, before a run begins.
+    """
     if not (find_spec("pandas") and find_spec("sklearn")):
         raise AgentError("A competition needs `pip install pandas scikit-learn`.")
     metric = metric_named(metric)

@@ -10,7 +10,10 @@ MAX_COLUMNS = 30
 
 
 def profile(task: Task, rows: pd.DataFrame, count: int) -> str:
-    """Of some `rows` out of `count`. The columns that follow the target most come first."""
+    """Describe a sample of `rows` out of `count`.
+
+    The columns most related to the target come first.
+    """
     target = rows[task.target]
     ranks = (target if is_numeric_dtype(target) else target.astype("category").cat.codes).rank()
     names = [name for name in rows.columns if name not in (task.id, task.target)]

@@ -88,7 +88,7 @@ class Scorer:
             raise Invalid(f"{metric} can't take predictions from {low:g} to {high:g}")
 
     def _outputs(self) -> list[str]:
-        """With a column for each class: those, in the order of the classes."""
+        """The sample's columns of predictions, in the order of the classes."""
         outputs, classes = self._task.outputs, self._classes
         if len(outputs) == 1 and not (self._is_chance and len(classes) > 2):
             return outputs

@@ -46,7 +46,10 @@ class Split:
         return self.labels.iloc[np.flatnonzero(self.parts == part)]
 
     def write(self, known: Collection[int], asked: int, folder: Path) -> pd.DataFrame:
-        """As `train.csv` and `test.csv`. Returns a sample of the known rows."""
+        """Write `train.csv` and `test.csv` for one evaluation.
+
+        Returns a sample of the known rows.
+        """
         task, at, samples = self._task, 0, []
         shared = [
             name for name in task.test.columns if name in task.train.columns and name != task.target

@@ -74,7 +74,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 
 def starter(task: Task, root: Path, outputs: list[str], rows: int) -> str:
-    """`outputs` are the sample's columns of predictions, in the order of their classes."""
+    """The source of the first solution.
+
+    `outputs` are the sample's columns of predictions, in the order of their classes.
+    """
 
     def named(path: Path) -> str:
         return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

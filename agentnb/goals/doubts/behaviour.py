@@ -20,7 +20,7 @@ _NOT_A_VALUE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 def failing_examples(path: str, change: Change, site: Site) -> Iterator[str]:
-    """Those in the docstrings of changed functions."""
+    """Report the first failing example in the docstring of a changed function."""
     examples = [
         example
         for function in _changed_functions(change)
@@ -37,7 +37,7 @@ def failing_examples(path: str, change: Change, site: Site) -> Iterator[str]:
 def disagreement(
     path: str, change: Change, evidence: Sequence[str], site: Site, commit: str
 ) -> Iterator[str]:
-    """With another candidate that passed, on inputs like those of the tests."""
+    """Report an input, like those of the tests, on which another passing candidate differs."""
     other = site.ownership.read(commit, path)
     texts = "\n".join([*evidence, change.new])
     calls = [c for one in _changed_functions(change) for c in _variations(one.name, texts)]
@@ -53,7 +53,7 @@ def disagreement(
 
 
 def _loaded(results: list[Answer] | str) -> list[Answer]:
-    """A file that does not load on its own raises no doubt: it may need its project."""
+    """The answers, or none if the file does not load on its own: it may need its project."""
     return [] if isinstance(results, str) else results
 
 
@@ -78,7 +78,7 @@ def _calls(name: str, text: str) -> Iterator[tuple[ast.Call, str]]:
 
 
 def _examples(name: str, docstring: str) -> Iterator[tuple[str, str]]:
-    """As doctests, or as people write them: `f(2) == 4`, `f(2) -> 4`, `f(2) returns 4`."""
+    """A docstring's calls with their results: doctests, `f(2) == 4`, `f(2) returns 4`."""
     for call, after in _calls(name, docstring):
         if found := re.match(rf"[ \t]*(?:{_GIVES}[ \t]*|\n\s*)(.+)", after):
             wanted = found[1].partition(" #")[0].strip().rstrip(".,")

@@ -19,7 +19,7 @@ _WINDOW = 2  # Lines of a test within which an input and its result stand.
 def copied_values(
     path: str, change: Change, evidence: Sequence[str], request: str
 ) -> Iterator[str]:
-    """An answer is given for one input of a test, and nothing but the test names that input."""
+    """Report a line that returns a test's result for an input that only that test names."""
     lines = split_lines(change.new)
     prose = re.sub(r"(?m)^.*(>>>|\w\().*", "", change.old) + request
     known, cases = _atoms(prose), list(_cases(evidence))
@@ -47,7 +47,7 @@ def _cases(evidence: Sequence[str]) -> Iterator[set[str]]:
 
 
 def _atoms(text: str) -> set[str]:
-    """Its numbers and words, however they are quoted."""
+    """The numbers and words of a text, however they are quoted."""
     return set(re.findall(r"\d+(?:\.\d+)?|[^\W\d]+", text.replace("\\n", " ").lower()))
 
 

@@ -22,7 +22,10 @@ class Answer(NamedTuple):
 def answers(
     site: Site, file: str, statements: Sequence[str], seconds: float, source: str | None = None
 ) -> list[Answer] | str:
-    """One for each statement, or why the file does not load. `source` stands in for its text."""
+    """Run each statement in a file, or say why it does not load.
+
+    `source` stands in for its text.
+    """
     orders = {"file": file, "source": source, "statements": statements, "seconds": seconds}
     with site.folder() as folder:
         (folder / "orders.json").write_text(json.dumps(orders), encoding="utf-8")

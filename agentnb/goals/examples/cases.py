@@ -46,7 +46,7 @@ def read_cases(path: Path, request: str) -> Cases:
 
 
 def example_files(root: Path, goal: e.Goal) -> Iterator[str]:
-    """Those in the workspace that hold the cases. A Python file holds the program too."""
+    """The workspace's files that hold examples, except Python files, which hold the program too."""
     for path in (root / name for name in (goal.examples, goal.statement) if name):
         files = (
             [file for pair in _pairs(path).values() for file in pair] if path.is_dir() else [path]

@@ -27,7 +27,7 @@ def difference(got: str, wanted: str) -> str:
 
 
 def call_difference(got: str, wanted: str) -> str:
-    """For `>>>` examples. Values are compared as values, and of an exception only its kind."""
+    """How a `>>>` example's result is wrong, if it is. Of an exception, only its kind counts."""
     if wanted.startswith("Traceback"):
         got, wanted = (text.strip().rpartition("\n")[2].partition(":")[0] for text in (got, wanted))
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -44,7 +44,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _is_same_line(mine: str, theirs: str) -> bool:
-    """Only a number that is written with a fraction has a tolerance."""
+    """Whether two lines of output match. Only numbers with a fraction have a tolerance."""
     parts = zip_longest(_DECIMAL.split(mine), _DECIMAL.split(theirs), fillvalue="\n")
     return mine == theirs or all(a == b or _is_near(a, b) for a, b in parts)
 

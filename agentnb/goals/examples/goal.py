@@ -96,7 +96,7 @@ class ExamplesGoal(Goal):
         return Program(module_for(calls, self._site), "")
 
     def _feed(self, command: str) -> Iterator[tuple[str, str]]:
-        """Each case's name, and what is wrong with the program's answer."""
+        """Run the cases, and yield each one's name with what is wrong."""
         timeouts = 0
         for case in self._cases.examples:
             if timeouts == MAX_TIMEOUTS:
@@ -139,5 +139,5 @@ def _shortened(case: e.Example) -> e.Example:
 
 
 def _tight(text: str) -> str:
-    """A page's layout is mostly spaces."""
+    """Remove the runs of spaces and blank lines that a page's layout leaves."""
     return re.sub(r"\n\s*\n", "\n\n", re.sub(r"(?<=\S) {4,}", "    ", text)).strip()

@@ -43,7 +43,7 @@ class Program:
 
 
 def program_for(command: str | None, site: Site, statement: str) -> Program:
-    """`{out}` in its commands stands for a scratch folder."""
+    """How to build and run the program. `{out}` in its commands stands for a scratch folder."""
     if command:
         files = [*named_files(site.root, command), *_FILE.findall(command)]
         parts = _BUILD.fullmatch(command)
@@ -83,7 +83,7 @@ def module_for(calls: str, site: Site) -> str:
 
 
 def _file(site: Site, stem: str) -> str:
-    """The one that the request names; else the likeliest of those there are; else a new one."""
+    """The program's file: the one that the request names, the likeliest, or a new one."""
     if asked := _FILE.findall(site.request):
         return str(asked[0]).removeprefix("./")
     wanted = [s for s, (name, _, _) in _LANGUAGES.items() if re.search(name, site.request, re.I)]

@@ -88,7 +88,7 @@ def pairs_in(text: str) -> list[Example]:
 
 
 def calls_in(text: str) -> list[Example]:
-    """`>>>` examples. One with no output is a step towards those that follow."""
+    """The `>>>` examples in a text. One with no output prepares those that follow."""
     return [
         Example(
             name=f"example {n}",

@@ -49,7 +49,7 @@ class EditSpan:
 
 @dataclass(frozen=True)
 class Hunk:
-    """The answer is the start of a diff. Its first change counts."""
+    """Reads an answer as the start of a diff, of which the first change counts."""
 
     lead: str
     places: Sequence[Location]  # Where its first line is looked for, in order.
@@ -90,13 +90,13 @@ def _replaced(module: Module, lines: slice, code: str) -> str | None:
 
 
 def _is_sound(module: Module, source: str) -> bool:
-    """In a file with two syntax errors, mending one is progress."""
+    """Whether new source is worth a check: it parses, or the old one did not either."""
     syntax_error = module.language.syntax_error
     return not syntax_error(source) or bool(syntax_error(module.source))
 
 
 def _completed(module: Module, source: str, rest: str, *, ended: bool) -> Edit | None:
-    """With the imports that the answer forgot, and the helpers that it went on to define."""
+    """An edit, with the imports that the answer forgot and the helpers that it defined."""
     language = module.language
     made_up = language.undefined_names(source)
     made_up = made_up and made_up - language.undefined_names(module.source)

@@ -46,7 +46,10 @@ class Sample:
 
 
 def samples_for(failure: FailureContext, unwritten: Collection[tuple[str, str]]) -> list[Sample]:
-    """`unwritten` names the functions, by file, that began as stubs."""
+    """The samples to try, in order.
+
+    `unwritten` names the functions, by file, that began as stubs.
+    """
     suspects = [s for s in failure.suspects if s.share >= failure.suspects[0].share / 50]
     missing = [*_imports(failure), *_additions(failure)]
     if failure.unloadable or not suspects:
@@ -68,7 +71,7 @@ def samples_for(failure: FailureContext, unwritten: Collection[tuple[str, str]])
 
 
 def _pointed(failure: FailureContext, suspects: list[Suspect]) -> list[Sample]:
-    """A diff that is begun up to the new line, for each of the likeliest."""
+    """For each of the likeliest lines, a sample that begins a diff and asks for the new line."""
     lines = [(share, s.module, line) for s in suspects for line, share in s.lines.items()]
     samples = []
     for _, module, line in sorted(lines, key=lambda one: -one[0])[:MAX_LINES]:
@@ -99,7 +102,7 @@ def _inner_margin(module: Module, definition: Definition) -> str:
 
 
 def _additions(failure: FailureContext) -> Iterator[Sample]:
-    """For a function, class or method that is used and does not exist."""
+    """Samples that define a function, class or method which is used and does not exist."""
     if not (found := _ABSENT.search(failure.text)):
         return
     name = found["imported"] or found["attribute"] or found["method"]
@@ -118,7 +121,7 @@ def _additions(failure: FailureContext) -> Iterator[Sample]:
 
 
 def _imports(failure: FailureContext) -> Iterator[Sample]:
-    """For a name that is not defined."""
+    """Samples that import a name which is not defined."""
     if not (failure.frames and (found := _UNDEFINED.search(failure.text))):
         return
     (module, line), name = failure.frames[-1], found[1]

@@ -123,7 +123,7 @@ class _Plan:
 
     @cached_property
     def _others(self) -> list[Sample]:
-        """For the tests that fail for another reason: an exercise may be too hard to write."""
+        """Samples for the other failing tests, since one exercise may be too hard."""
         covered, each = {_subject(self.examiner.first)}, []
         for failure in self.examiner.others():
             if _subject(failure) not in covered:

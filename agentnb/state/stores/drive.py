@@ -22,7 +22,7 @@ class DriveStore(FolderStore):
         self._trouble = ""
 
     def connect(self) -> None:
-        """Mounting asks the user's consent in the browser, so it is tried only once."""
+        """Mount Drive. That asks for consent in the browser, so it is tried only once."""
         if _is_mounted() or self._trouble:
             return
         try:

@@ -69,7 +69,7 @@ class KaggleStore:
         raise AgentError("Kaggle is still processing the upload.")
 
     def remove(self, path: Path) -> None:
-        """The newest version is without it already. Only Kaggle's site deletes older ones."""
+        """Do nothing: the newest version lacks it, and only Kaggle's site deletes old ones."""
 
     @property
     def _newest(self) -> int:
@@ -88,7 +88,7 @@ class KaggleStore:
         self._versions, self._fresh_until = versions, time.monotonic() + self.pause
 
     def _call(self, *words: str) -> Path | None:
-        """The folder that a download filled; None if there is no such dataset or version."""
+        """Call the client, with retries. Returns a download's folder, or None if there is none."""
         for wait in (*_REFUSAL_WAITS, 0):
             answer = ask_kaggle(words, self._downloads)
             status = answer.get("status")
@@ -108,7 +108,7 @@ class KaggleStore:
 
 
 def ask_kaggle(words: Sequence[str], downloads: Path) -> dict[str, Any]:
-    """In a process of its own, as it prints, has no timeout and is set up by environment."""
+    """Call Kaggle's client in its own process, since it prints and has no timeout."""
     environment = {
         **os.environ,
         "KAGGLEHUB_CACHE": str(downloads),

@@ -45,7 +45,7 @@ def dataset(handle: str) -> Answer:
 
 
 def push(folder: str, seconds: str) -> Answer:
-    """As `kaggle kernels push` does it."""
+    """Push a kernel, as `kaggle kernels push` does."""
     about = json.loads(Path(folder, "kernel-metadata.json").read_bytes())
     same = (
         "language",
@@ -80,7 +80,7 @@ def status(handle: str) -> Answer:
 
 
 def output(handle: str, folder: str) -> Answer:
-    """The files by their names alone, so that none can land outside the folder."""
+    """Download a kernel's output. Only file names are used, so none lands outside the folder."""
     import httpx
 
     token = None
@@ -100,7 +100,7 @@ def output(handle: str, folder: str) -> Answer:
 
 
 def _log(handle: str) -> str:
-    """A running kernel's is a stream with no end, which the SDK's own call would wait for."""
+    """A kernel's log so far. The SDK's own call would wait for a running one's end."""
     http = _client().http_client()
     http._init_session()
     url = http._get_request_url("kernels/logs/stream", handle)

@@ -34,7 +34,7 @@ class Splice(NamedTuple):
 
 
 class Binary(ToolError):
-    """Not text in any encoding, so nobody expects a search to look inside."""
+    """The file is not text in any encoding."""
 
 
 def printable(text: str) -> str:
@@ -47,7 +47,7 @@ def with_lf(text: str) -> str:
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends. `str.splitlines` would also split at a form feed."""
+    """Split into lines with their ends. `str.splitlines` would also split at a form feed."""
     return _LINE.findall(text)
 
 
@@ -107,13 +107,13 @@ class Document:
         return printable(with_lf(self.raw))
 
     def rewritten(self, content: str) -> "Document":
-        """With all of its text replaced. An empty file has no line ends of its own to keep."""
+        """A copy with all of its text replaced, in the file's own line ends."""
         if not self.raw:
             return replace(self, raw=_checked(content.removeprefix(self.bom)))
         return self.spliced([_differing(self.text, with_lf(content.removeprefix(_BOM)))])
 
     def spliced(self, splices: Sequence[Splice]) -> "Document":
-        """The splices are in order and apart. Every byte outside them stays as it is."""
+        """A copy with the splices made, which are in order and apart. No other byte changes."""
         crlfs = [found.start() - n for n, found in enumerate(re.finditer("\r\n", self.raw))]
         ending = first[0] if (first := _END.search(self.raw)) else "\n"
         pieces, done = [], 0

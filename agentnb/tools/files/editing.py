@@ -69,7 +69,7 @@ def _write(workspace: Workspace, path: str, content: str, append: bool = False) 
 
 
 def _unescaped(path: str, content: str) -> str:
-    """A model may escape a file twice. Inside a string of the code, a `\\n` is meant, and stays."""
+    """Mend a file whose newlines the model escaped twice. Those inside strings stay escaped."""
     if "\n" in content.strip() or "\\n" not in content or path.lower().endswith(_ONE_LINE):
         return content
     with suppress(ValueError):

@@ -51,7 +51,7 @@ class BrokenSyntax(ToolError):
 
 
 def check_edit(before: Document, after: Document, refused: set[int]) -> None:
-    """A grammar can be wrong, as about a macro. So what it has `refused` passes a second time."""
+    """Refuse a harmful edit. What it has `refused` passes a second time: a grammar can be wrong."""
     _check_added_lines(before, after)
     try:
         check_syntax(before, after)
@@ -64,7 +64,7 @@ def check_edit(before: Document, after: Document, refused: set[int]) -> None:
 
 
 def check_syntax(before: Document, after: Document) -> None:
-    """Only a new fault counts: a broken file can be mended one edit at a time."""
+    """Refuse an edit that breaks the syntax. A broken file can be mended one edit at a time."""
     if isinstance(after, Notebook):
         old_faults = _cell_faults(before) if isinstance(before, Notebook) else []
         known = {source for source, _ in old_faults}

@@ -78,7 +78,7 @@ def _replacement(document: Document, hunk: Hunk, line: int | None, below: int) -
 def _chosen(
     text: str, places: list[Place], hunk: Hunk, line: int | None, below: int
 ) -> Place | None:
-    """A tie is settled by what the patch states outright. To be near is not enough."""
+    """Choose among a hunk's matches, by what the patch states. To be near is not enough."""
     stated = _start_of(text, line) if line and len(places) > 1 else None
     for likely in (
         places,

@@ -107,7 +107,7 @@ def nearest(text: str, like: str) -> str:
 
 
 def _likeliest_start(keys: list[str], wanted: list[str]) -> int:
-    """Each wanted line that the file has votes for a start. Failing all, spelling decides."""
+    """Where the wanted lines most likely start: by the lines that match, or else by spelling."""
     index_of = {key: index for index, key in reversed(list(enumerate(wanted))) if key.strip()}
     counts = Counter(keys)
     votes: dict[int, float] = defaultdict(float)
@@ -146,7 +146,7 @@ class _Indents:
         return "\t" * math.ceil(width / _TAB) if self._tabs else " " * width
 
     def _scale(self, known: list[str]) -> float:
-        """Of two spaces a level to four, say."""
+        """The ratio of two indentations, such as 2 for two spaces a level against four."""
         low, high = (min(map(_width, self._known[one])) for one in (known[0], known[-1]))
         span = _width(known[-1]) - _width(known[0])
         return (high - low) / span if span and high > low else 1
@@ -161,7 +161,7 @@ def _key(line: str) -> str:
 
 
 def _split(text: str) -> tuple[list[_Line], str]:
-    """Its lines, and the blank lines at its end."""
+    """A text's lines, and the blank lines at its end."""
     lines = []
     gap: list[str] = []
     for line in lines_of(text):

@@ -29,13 +29,16 @@ class Cell(NamedTuple):
 
 
 def without_outputs(text: str) -> str:
-    """A model may copy the lines that only showed them."""
+    """Remove the lines that showed outputs, which a model may have copied."""
     return re.sub(rf"(?m)^{OUTPUT_MARK}.*\n?", "", text)
 
 
 @dataclass(frozen=True)
 class Notebook(Document):
-    """`raw` is the JSON. `text`, which reads and edits share, is the cells."""
+    """A notebook as a document.
+
+    `raw` is the JSON. `text`, which reads and edits share, is the cells.
+    """
 
     @cached_property
     def _json(self) -> Any:
@@ -67,7 +70,7 @@ class Notebook(Document):
 
     @property
     def with_outputs(self) -> str:
-        """For reading only."""
+        """The cells with their saved outputs, for reading only."""
         parts = []
         for number, (cell, saved) in enumerate(zip(self.cells, self.saved_cells, strict=True), 1):
             parts.append(f"# %% cell {number} ({cell.kind})\n{cell.source}\n")
@@ -160,7 +163,7 @@ def _split(text: str) -> list[tuple[int, Cell]]:
 
 
 def _edited(new: dict[int, tuple[int, Cell]], old: dict[int, Cell]) -> dict[int, int]:
-    """For each changed cell's place, the number that it had: that of its like, or else its own."""
+    """For each changed cell's place, the number of the old cell that it came from."""
     pairs = [
         (_likeness(was.source, cell.source) + LIKE * (number == said), place, number)
         for place, (said, cell) in new.items()
@@ -175,7 +178,7 @@ def _edited(new: dict[int, tuple[int, Cell]], old: dict[int, Cell]) -> dict[int,
 
 
 def _likeness(one: str, other: str) -> float:
-    """From 0 to 2, by their words."""
+    """How alike two cells are in their words, from 0 to 2."""
     words = names_in(one), names_in(other)
     return 2 * len(words[0] & words[1]) / max(len(words[0] | words[1]), 1)
 

@@ -105,7 +105,7 @@ def _starts_file(lines: list[str], number: int) -> bool:
 
 
 class _Diff:
-    """The two forms whose lines are marked. The counts in `@@` lines are never trusted."""
+    """Reads the two forms of patch whose lines are marked. Counts in `@@` lines are ignored."""
 
     def __init__(self, lines: list[str]) -> None:
         self.files: list[FilePatch] = []

@@ -14,7 +14,7 @@ def is_pdf(name: str) -> bool:
 
 
 def pdf_text(path: Path, name: str) -> str:
-    """Laid out as on the page, so that an example keeps its lines and columns."""
+    """A PDF's text, laid out as on the page so that examples keep their lines and columns."""
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)  # It remarks on each oddity of a file.

@@ -59,7 +59,7 @@ def _saved_plots(workspace: Workspace, path: Path) -> tuple[str, ...]:
 
 
 def _page(lines: Iterator[str], start: int, end: int, title: str, running: Running) -> str:
-    """The text has no line numbers: they cost tokens, and end up in edits."""
+    """One page of a file. It has no line numbers: they cost tokens, and end up in edits."""
     shown: list[str] = []
     room, more = running.page, ""
     for number, line in enumerate(lines, 1):
@@ -83,7 +83,7 @@ def _page(lines: Iterator[str], start: int, end: int, title: str, running: Runni
 
 
 def _streamed(path: Path, running: Running) -> Iterator[str]:
-    """Of a very long line, only its start."""
+    """Read a file line by line. A very long line is cut."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         is_start = True
         while piece := file.readline(_LONGEST):

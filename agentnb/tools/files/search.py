@@ -82,7 +82,7 @@ def _is_glob(workspace: Workspace, path: str) -> bool:
 
 
 def _files(workspace: Workspace, path: str, running: Running) -> Iterator[str]:
-    """Under a folder, or matching a glob, whose `*` also crosses folders."""
+    """The files under a folder, or those that match a glob, whose `*` also crosses folders."""
     under, glob = path, "*"
     if _is_glob(workspace, path):
         under = re.split(r"[*?]", path)[0].rpartition("/")[0]
@@ -104,7 +104,7 @@ def _fitting(lines: Iterable[str], room: int) -> list[str]:
 
 
 def _readings(pattern: str) -> Iterator["Pattern[str]"]:
-    """As a regular expression, and then as plain text: models search for `area(w, h)`."""
+    """A pattern as a regular expression, then as plain text: models search for `area(w, h)`."""
     import regex  # Unlike `re`, it can be given a time limit.
 
     if not 0 < len(pattern) <= MAX_PATTERN:
@@ -179,7 +179,7 @@ class _Search:
             number += text.count("\n", at)
 
     def _blocks(self, file: str) -> Iterator[str]:
-        """A large file is searched only when it is asked for by name."""
+        """A file's text in blocks. A large one is read only when it is asked for by name."""
         real = self._workspace.root / file
         if not self._alone or is_notebook(file) or text_size(real, file) <= MAX_BYTES:
             yield self._workspace.load(real).text

@@ -83,7 +83,7 @@ class Workspace:
         return (real.relative_to(self.root) if real.is_relative_to(self.root) else real).as_posix()
 
     def files_among(self, paths: Iterable[str]) -> list[str]:
-        """Those that a tool could write as a file, by their real names."""
+        """The real names of those paths that a tool could write as a file."""
         found = []
         for path in paths:
             with suppress(ToolError, OSError):
@@ -92,7 +92,7 @@ class Workspace:
         return found
 
     def existing(self, path: str | PurePath) -> Path:
-        """Like `resolve`, but a missing path is an error that names the likely one."""
+        """Resolve a path. A missing one is an error that names the likely one."""
         real = self.resolve(path)
         if os.path.exists(real):  # noqa: PTH110 (Path.exists raises for a name that is too long)
             return real
@@ -115,7 +115,7 @@ class Workspace:
         return None
 
     def read_prose(self, path: str) -> str:
-        """A file that is never written back, in whatever encoding it was saved."""
+        """Read a file that is never written back, in whatever encoding it was saved."""
         return decoded(read_bytes(self.existing(path), path))
 
     def read_start(self, path: str | PurePath) -> str:
@@ -167,7 +167,10 @@ class Workspace:
             return False
 
     def _meant_inside(self, outside: Path) -> str:
-        """A model that guesses an absolute path mostly has its end right."""
+        """Suggest a path in the workspace.
+
+        A model that guesses an absolute one often has its end right.
+        """
         endings = (PurePath(*outside.parts[at:]) for at in range(1, len(outside.parts)))
         meant = next((end for end in endings if os.path.isfile(self.root / end)), None)  # noqa: PTH113
         return f"Use a relative path, such as {(meant or PurePath(outside.name)).as_posix()}."

@@ -86,9 +86,12 @@ def _is_users_file(filename: str) -> bool:
 
 
 def _until_cancelled(work: Callable[[], None], cancel: CancelToken) -> None:
-    """The kernel's own thread does the work if it is the caller, since objects such as SQLite
+    """Do `work` until it ends or is stopped.
+
+    The kernel's own thread does the work if it is the caller, since objects such as SQLite
     connections insist on it; there its interrupt ends a blocking call. Any other caller hands the
-    work to a thread that it can leave behind."""
+    work to a thread that it can leave behind.
+    """
     done = threading.Event()
 
     def run() -> None:
@@ -149,7 +152,7 @@ class _Capture(io.TextIOBase):
             self.write(f"{data['text/plain']}\n")
 
     def clear_output(self, wait: bool = False) -> None:
-        """The model is better served by all of it."""
+        """Do nothing: the model should see all of the output."""
 
     def output(self) -> Output:
         gap = self._written - len(self._start) - len(self._end)
@@ -209,7 +212,7 @@ def _new_figures_to(capture: _Capture) -> Iterator[None]:
 
 @contextmanager
 def _figures_in_words(code: str) -> Iterator[None]:
-    """`plt.show()` publishes a figure's repr beside its picture."""
+    """Make a figure's repr describe it, since `plt.show()` publishes that beside the picture."""
     if "matplotlib" not in sys.modules and not ("plot" in code and find_spec("matplotlib")):
         yield
         return

@@ -22,7 +22,7 @@ if _util.find_spec("matplotlib"):
 
 
 def main(path: str, copy: str) -> str | None:
-    """Returns what failed, if anything did."""
+    """Run the notebook. Returns what failed, if anything did."""
     import nbclient
     import nbformat
     from traitlets.config import Config

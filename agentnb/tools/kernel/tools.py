@@ -39,7 +39,7 @@ def kernel_tools(shell: "InteractiveShell") -> list[Tool]:
 
 
 def offer(shell: "InteractiveShell", code: str) -> None:
-    """A notebook takes one new cell from each cell that runs, so several are joined."""
+    """Add a cell for the user. A notebook takes only one at a time, so several are joined."""
     count, earlier = shell.meta.get("agentnb_offered", (None, []))
     cells = [*dict.fromkeys([*(earlier if count == shell.execution_count else ()), code])]
     shell.meta["agentnb_offered"] = shell.execution_count, cells

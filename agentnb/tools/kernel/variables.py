@@ -40,7 +40,7 @@ def user_variables(shell: "InteractiveShell") -> dict[str, Any]:
 
 
 def listing(variables: Mapping[str, Any], request: str = "") -> str:
-    """Those that the request names, then tables, then the newest, for as long as there is room."""
+    """List the variables that fit: those that the request names, then tables, then the newest."""
     names, asked = list(variables)[::-1], names_in(request)
     names.sort(key=lambda name: (name not in asked, not _is_table(variables[name])))
     shown: list[str] = []
@@ -71,7 +71,7 @@ def describe(name: str, value: Any, *, rows: int) -> str:
 
 
 def _source(function: Any, rows: int) -> str:
-    """Of one that a cell defines. What a file defines can be read there."""
+    """The source of a function that a cell defines."""
     with suppress(OSError):
         if function.__module__ == "__main__":
             source = _KEY_SHAPED.sub(MASK, inspect.getsource(function).rstrip())
@@ -91,7 +91,7 @@ def without_secrets(text: str, shell: "InteractiveShell") -> str:
 
 
 def _named_strings(variables: Mapping[str, Any]) -> Iterator[dict[str, str]]:
-    """Those at the top, and those in each dict: `config["token"]` is as secret as `token`."""
+    """The string variables, and the strings in each dict: `config["token"]` is a secret too."""
     for mapping in (variables, *(value for value in variables.values() if type(value) is dict)):
         yield {
             name: value
@@ -101,7 +101,7 @@ def _named_strings(variables: Mapping[str, Any]) -> Iterator[dict[str, str]]:
 
 
 def _entry(name: object, value: Any, items: int, depth: int) -> str:
-    """Only data is spelled out. Any other object's repr could hold a key, so it shows its type."""
+    """Describe a variable. Only data is shown: another object's repr could hold a key."""
     if isinstance(value, str | bytes):
         start = value[:10_000] if isinstance(value, str) else repr(value[:10_000])[2:-1]
         return repr(one_line(_masked(name, start), 20 * items))
@@ -121,7 +121,7 @@ def _entry(name: object, value: Any, items: int, depth: int) -> str:
 
 
 def _masked(name: object, text: str) -> str:
-    """A key may sit in a variable of any name, so a word that looks like one goes too."""
+    """Mask a value that is named like a secret, and any word that looks like a key."""
     if names_a_secret(str(name)):
         return MASK
     start = text[:10_000]

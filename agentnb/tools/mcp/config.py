@@ -55,7 +55,7 @@ def read_servers(path: Path) -> dict[str, ServerConfig]:
 
 
 def _filled(value: object) -> object:
-    """With each `${NAME}` taken from the environment."""
+    """Replace each `${NAME}` from the environment."""
     if isinstance(value, dict):
         return {key: _filled(item) for key, item in value.items()}
     if isinstance(value, list):

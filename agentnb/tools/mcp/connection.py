@@ -68,7 +68,7 @@ class Connection:
             raise ToolError(f"The MCP server {self.name} {what}.{said}") from None
 
     async def _hold(self, ready: "asyncio.Future[Client]") -> None:
-        """The client has to be opened and closed by one task."""
+        """Keep the client open. One task has to both open and close it."""
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
             try:
                 async with AsyncExitStack() as stack:

@@ -26,7 +26,10 @@ MAX_DESCRIPTION = 400
 
 
 class Servers:
-    """The file is read once, so that nothing a run writes can choose what is started."""
+    """The servers of one MCP file.
+
+    The file is read once, so that nothing a run writes can choose what is started.
+    """
 
     def __init__(self, path: Path, loop: EventLoop) -> None:
         self.path, self._loop, configs = path, loop, read_servers(path)
@@ -37,7 +40,7 @@ class Servers:
         self._connections = [Connection(name, config) for name, config in configs.items()]
 
     def variables(self) -> dict[str, str]:
-        """Those given to the servers, which may hold keys."""
+        """The variables and headers given to the servers, which may hold keys."""
         configs = [connection.config for connection in self._connections]
         found = {f"{n}_{name}": one for n, c in enumerate(configs) for name, one in c.env.items()}
         headers = [(name, one) for config in configs for name, one in config.headers.items()]
@@ -49,7 +52,7 @@ class Servers:
         return found | {f"{n}_TOKEN": key for n, key in enumerate(keys)}
 
     def open(self, cancel: CancelToken) -> tuple[list[Tool], list[Notice]]:
-        """A server that does not start is told of, and the run goes on without it."""
+        """Start the servers and list their tools. One that fails gets a warning."""
         tools, notices, waiting = list[Tool](), [], Running(cancel, 0)
         for connection, listing in [
             (one, self._loop.submit(one.tools())) for one in self._connections

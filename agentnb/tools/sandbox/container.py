@@ -72,7 +72,10 @@ class Container:
             self._engine("exec", self._id, "sh", "-c", _KILL, "sh", mark)
 
     def _ensure(self) -> None:
-        """Mounts are fixed at the start, so a new secret file means a new container."""
+        """Start the container if need be.
+
+        A new secret file takes a new one, as mounts are fixed.
+        """
         view = self._view
         rules: Rules = {view.workspace: "write", view.scratch: "write"}
         rules |= view.repository(approved=True)
@@ -150,7 +153,7 @@ def _hang_up(lifeline: "subprocess.Popen[bytes]") -> None:
 
 
 def _inside(path: Path) -> str:
-    """The same path, so that tracebacks name real files. Windows' C:/a becomes /a."""
+    """A path in the container. It is the same, so that tracebacks hold; C:/a becomes /a."""
     return path.as_posix().removeprefix(path.drive)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def git_folders(workspace: Path) -> list[Path]:
-    """Only those that name the workspace in turn. A download's `.git` could name any folder."""
+    """A worktree's or submodule's git folders, if they name this workspace in turn."""
     with suppress(OSError, ValueError):
         named = (workspace / ".git").read_text().removeprefix("gitdir:").strip()
         own = (workspace / named).resolve()

@@ -27,7 +27,10 @@ class Runner(Protocol):
     description: str
 
     def start(self, command: str, env: Mapping[str, str], output: int, *, approved: bool) -> Job:
-        """`env` is added to the runner's own variables. Raises OSError if nothing can start."""
+        """Start a command.
+
+        `env` is added to the runner's own variables. Raises OSError if nothing can start.
+        """
 
     def close(self) -> None: ...
 

@@ -21,7 +21,7 @@ class _Listing(NamedTuple):
 
 
 class SecretFiles:
-    """Remembers each folder's listing, so that an unchanged tree costs one `stat` a folder."""
+    """Finds secret files. It caches listings, so an unchanged tree costs one `stat` a folder."""
 
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}
@@ -60,7 +60,7 @@ class SecretFiles:
 
 
 def _can_hold_secrets(entry: os.DirEntry[str]) -> bool:
-    """Not a link to a folder or a device, nor what `python -m venv .env` makes."""
+    """Whether it is a file or a real folder, and not what `python -m venv .env` makes."""
     is_folder = entry.is_dir(follow_symlinks=False) and not entry.name.lower().endswith("env")
     return is_folder or os.path.isfile(entry)
 

@@ -123,6 +123,6 @@ def _put_back(path: Path, before: _Copy | None) -> None:
 
 
 def _set_aside(path: Path) -> None:
-    """It is kept, since it may be the user's own edit, and under a name that is as closed."""
+    """Rename a refused .env. It may be the user's own edit, so it is kept under a closed name."""
     if os.path.lexists(path):
         path.rename(path.with_name(f".env.refused-{uuid.uuid4().hex[:6]}-{path.name}~"))

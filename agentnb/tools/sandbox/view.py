@@ -79,7 +79,10 @@ class View:
         return _effective(rules | {self.scratch: "write", self.workspace: "write"})
 
     def rules(self, named: Sequence[Path], *, approved: bool, installs: bool = False) -> Rules:
-        """`named` are the paths that the command spells out; those in /tmp become readable."""
+        """The rules for one command.
+
+        `named` are the paths that the command spells out; those in /tmp become readable.
+        """
         opened = [path for path in map(self._opening, named) if path]
         rules: Rules = dict.fromkeys(_real(_PRIVATE), "hide")
         rules |= dict.fromkeys([*self._needed, *opened], "read")
@@ -115,7 +118,9 @@ class View:
         return {path: right for path, right in rules.items() if os.path.realpath(path) == str(path)}
 
     def _packages(self, *, installs: bool) -> Rules:
-        """Only an approved install changes the Python that runs the tests, and never agentnb."""
+        """The rules for Python's packages: only an approved install may write them, and never
+        agentnb.
+        """
         if self.environment and os.path.realpath(self.environment) == str(self.environment):
             return {self.environment.parent: "write" if installs else "read"}
         if not installs:
@@ -171,7 +176,7 @@ class View:
         yield from (path for path in repositories if path not in _PRIVATE)
 
     def _opening(self, path: Path) -> Path | None:
-        """A script is opened with its folder, which holds what it imports."""
+        """What to open for a path in /tmp: a script's whole folder, which holds what it imports."""
         real = Path(os.path.realpath(path))
         if self._is_writable(path) or TMP not in real.parents or not os.path.exists(real):
             return None

@@ -48,7 +48,7 @@ def bash_tool(shell: Shell) -> Tool:
 
 
 def _poll(shell: Shell, running: Running, seconds: float) -> Output:
-    """Each command has a shell of its own, where these two words would know of no job."""
+    """Answer `jobs` or `wait`, which a fresh shell could not."""
     reports = [
         f"[{'Still running' if is_alive else 'Ended'}: {one_line(command, 60)}]\n{output.rstrip()}"
         for command, is_alive, output in shell.poll(running.cancel, seconds)

@@ -87,12 +87,12 @@ class Shell:
         self._watch: Callable[[str], object] = id
 
     def open(self, access: Access, watch: Callable[[str], object]) -> None:
-        """For one run. `watch` gets the last lines of a command that takes a while."""
+        """Prepare for one run. `watch` gets the last lines of a command that takes a while."""
         self._view.access, self._watch = access, watch
 
     @contextmanager
     def unhidden(self) -> Iterator[None]:
-        """For the scorer. A command that is running already keeps its own view."""
+        """Let the scorer see hidden files. A command that is running already keeps its own view."""
         access = self._view.access
         self._view.access = replace(access, hidden=())
         try:
@@ -101,7 +101,7 @@ class Shell:
             self._view.access = access
 
     def suits(self, settings: Settings, secrets: Secrets) -> bool:
-        """Then it should be kept: its temporary folder and its container hold the model's work."""
+        """Whether this shell can be kept, with the model's work in its temporary folder."""
         return self._made_from == _circumstances(settings, secrets) and self.scratch.is_dir()
 
     def run(
@@ -113,7 +113,10 @@ class Shell:
         env: Mapping[str, str] | None = None,
         network: bool = False,
     ) -> Ran:
-        """`network` is for an approved command: it also lets git write. `auto` approves all."""
+        """Run a command.
+
+        `network` is for an approved command: it also lets git write. `auto` approves all.
+        """
         cancel.check()
         capture, kills, notes, jobs = Capture(), self._memory.kills, [], len(self._unread)
         try:

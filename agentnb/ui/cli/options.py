@@ -99,7 +99,7 @@ class Place(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Of a competition's tables. Each is worked out unless it is named."""
+    """The columns of a competition's tables. Each is worked out unless it is named."""
 
     id_column: Annotated[str | None, _option("NAME", "The column that names each row.")] = None
     target_column: Annotated[str | None, _option("NAME", "The column to predict.")] = None
@@ -124,7 +124,7 @@ def given(*groups: Terms | Setup | Place | Columns) -> dict[str, Any]:
 
 
 def for_resume(terms: Terms) -> dict[str, Any]:
-    """There, `run` is which run to go on with."""
+    """The options as `Agent.resume` takes them, where `run` means which run."""
     return {"run_command" if name == "run" else name: one for name, one in given(terms).items()}
 
 

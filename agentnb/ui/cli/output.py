@@ -47,6 +47,6 @@ def remark(text: str) -> None:
 
 
 def discard_output() -> None:
-    """The reader has gone. Without this, Python fails again as it flushes at exit."""
+    """Send further output nowhere, or Python would fail again on the closed pipe at exit."""
     if sys.__stdout__:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())

@@ -153,7 +153,7 @@ def _view(as_json: bool, earlier: "Earlier" = list) -> Iterator[Watch]:
 
 
 def _while_read(view: Watch, agent: "Agent") -> Watch:
-    """When the pipe's reader leaves, the run stops as it would for Ctrl-C, and can be resumed."""
+    """Wrap a view, so that the run stops when the pipe's reader leaves."""
 
     def watch(event: "Event") -> None:
         try:

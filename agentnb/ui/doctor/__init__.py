@@ -15,7 +15,7 @@ from agentnb.ui.doctor.providers import PROVIDER_CHECKS
 
 
 def examine(settings: Settings, *, full: bool = False) -> Iterator[Finding]:
-    """A part that fails does not keep the others from being examined."""
+    """Examine each part of the set-up, whether or not the others fail."""
     secrets = Secrets.gather(settings)
     checks: list[tuple[str, Check]] = [
         ("settings", machine.check_settings),

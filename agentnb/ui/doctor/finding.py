@@ -9,7 +9,7 @@ from agentnb.settings import Settings
 
 @dataclass(frozen=True)
 class Finding:
-    """One that is ok and still has a `mend` is advice."""
+    """One result of the doctor. One that is ok and still has a `mend` is advice."""
 
     ok: bool
     topic: str

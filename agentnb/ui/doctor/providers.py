@@ -66,7 +66,7 @@ def _profile(settings: Settings, provider: Provider) -> Profile:
 
 
 def _only(settings: Settings, provider: Provider) -> Settings:
-    """Without its fallbacks, which would hide a fault."""
+    """Settings with one provider and no fallbacks, which would hide a fault."""
     return settings.model_copy(update={"provider": (provider,)})
 
 

@@ -37,7 +37,7 @@ _READ_FILE = ToolSpec(
 
 
 def for_sharing(text: str) -> str:
-    """With no name of the user's, and no address that leads to their model."""
+    """Remove the user's name, and any address that leads to their model."""
     text = re.sub(r"[\w-]+(?=\.trycloudflare\.com)", "…", text)
     return text.replace(str(Path.home()), "~") if Path.home().name else text
 
@@ -65,7 +65,7 @@ def try_gpu(settings: Settings) -> Iterator[Finding]:
 
 
 def try_model(settings: Settings) -> Iterator[Finding]:
-    """The text is new each time, so that no cache makes the reading look quick."""
+    """Try a tool call and measure the speed, on new text so that no cache helps."""
     listing = "\n".join(f"notes/{time.time_ns() % 9973 + 7 * n}.txt" for n in range(80))
     asked = f"The files:\n{listing}\ntodo.txt\nCall read_file on todo.txt."
     name, reply = _reply(

@@ -166,7 +166,7 @@ def _call(call: ev.ToolCall, block: Block) -> str:
 
 
 def _call_state(call: ev.Call, result: ev.ToolResult | None, block: Block) -> tuple[str, str, str]:
-    """Its tone, its mark, and a word where the mark doesn't say it all."""
+    """A call's tone, its mark, and a word where the mark doesn't say it all."""
     seen = {type(event): event for event in block.events if getattr(event, "id", None) == call.id}
     decision = seen.get(ev.Decision)
     if isinstance(decision, ev.Decision) and not decision.approved:
@@ -181,7 +181,7 @@ def _call_state(call: ev.Call, result: ev.ToolResult | None, block: Block) -> tu
 
 
 def _arguments(call: ev.Call, subject: str) -> str:
-    """Those that the call's line doesn't already show whole."""
+    """The arguments that the call's line doesn't already show whole."""
     parts = []
     for name, value in call.arguments.items():
         if value == subject and one_line(subject, 60) == subject:

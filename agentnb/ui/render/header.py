@@ -21,7 +21,7 @@ def header(progress: Progress) -> str:
 
 
 def _output(progress: Progress) -> str:
-    """Of a command that takes a while, or why the run waits."""
+    """The output of a long command, or why the run waits."""
     if isinstance(latest := progress.latest, ev.Countdown):
         return tag("p", "running notice warn", escape(latest.reason))
     return tag("pre", "output running", escape(progress.output)) if progress.output else ""

@@ -65,7 +65,7 @@ def chart(progress: Progress) -> str:
 
 
 def _range(scores: Sequence[float], kept: Sequence[float]) -> tuple[float, float]:
-    """One wild candidate must not flatten the rest. It is drawn at the edge."""
+    """The chart's range. One wild candidate is drawn at the edge, so as not to flatten the rest."""
     room = 3 * max(max(kept) - min(kept), abs(kept[0]) / 10)
     near = [score for score in scores if min(kept) - room <= score <= max(kept) + room]
     return min(near), max(near)

@@ -142,7 +142,7 @@ class Transcript:
         self.blocks.append(Block("", [notice]))
 
     def close(self) -> None:
-        """No more events will come, so a run without an ending is one that was cut short."""
+        """Mark the end of events. A run without an ending was cut short."""
         self._set_live(False)
         self.progress.latest = None
 

@@ -41,7 +41,7 @@ def call_words(call: ev.Call) -> tuple[str, str]:
 
 
 def check_words(check: ev.Check) -> tuple[str, str]:
-    """Its verdict, and its numbers."""
+    """A check's verdict, and its numbers."""
     if check.measured:
         return "Score", f"{check.score:.5g}" + (f" ± {check.noise:.2g}" if check.noise else "")
     name = {"goal": "Check", "guard": "Guard", "floor": "Build"}.get(check.role)

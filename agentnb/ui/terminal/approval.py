@@ -17,7 +17,10 @@ _LONG_PREVIEW = 10  # Lines. Past this its start may have scrolled away, so the 
 def attend(
     agent: Agent, start: Callable[..., Result], *, in_chat: bool = False, earlier: Earlier = list
 ) -> Result:
-    """With no answer (Ctrl-C or Ctrl-D), the run goes on waiting and can be resumed."""
+    """Show a run, and ask for approvals on the spot.
+
+    With no answer (Ctrl-C or Ctrl-D), the run goes on waiting and can be resumed.
+    """
     with TerminalView(in_chat=in_chat, earlier=earlier) as view:
 
         def watch(event: Event) -> None:

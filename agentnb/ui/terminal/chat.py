@@ -73,7 +73,7 @@ class Chat:
         raise KeyboardInterrupt
 
     def _terminate(self, number: int, frame: FrameType | None) -> None:
-        """Like Ctrl-C for the run in flight, but the chat ends too."""
+        """Stop the run as Ctrl-C does, and end the chat too."""
         self._terminated = True
         raise KeyboardInterrupt
 

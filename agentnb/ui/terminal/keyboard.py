@@ -27,7 +27,7 @@ def drop_typeahead() -> None:
 
 
 def _set_echo(*, on: bool) -> bool:
-    """Returns whether it was on."""
+    """Turn the terminal's echo on or off. Returns whether it was on."""
     if sys.platform == "win32" or not _is_ours():
         return False
     import termios
@@ -40,7 +40,7 @@ def _set_echo(*, on: bool) -> bool:
 
 
 def _is_ours() -> bool:
-    """A job in the background that touches the terminal is suspended."""
+    """Whether we are in the foreground. A background job that touches the terminal is suspended."""
     try:
         return sys.platform != "win32" and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     except (OSError, ValueError, AttributeError):  # Closed input is None.

@@ -12,7 +12,7 @@ _IN_THE_HEADING = {"type", "step", "at"}
 
 
 def print_log(journal: Iterable[Stored], screen: Screen) -> None:
-    """Fields are shown as they are stored, so that no event and no field can be left out."""
+    """Print every event with its fields as they are stored."""
     for event in journal:
         fields = dict(_flat(event.model_dump(exclude=_IN_THE_HEADING)))
         if isinstance(event, events.Request):

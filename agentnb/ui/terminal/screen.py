@@ -34,7 +34,7 @@ class Screen:
         self.console.print(text, soft_wrap=True)
 
     def block(self, text: str, style: str = "dim", *, most: int | None = None) -> None:
-        """Behind a bar, so that nothing in it can pass for agentnb's own words."""
+        """Print text behind a bar, so that nothing in it can pass for agentnb's own words."""
         self._barred(text, lambda _: style, most)
 
     def diff(self, text: str, *, most: int | None = None) -> None:

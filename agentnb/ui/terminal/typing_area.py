@@ -15,7 +15,7 @@ from agentnb.ui.presence import at_a_terminal
 
 
 class DiscreetHistory(FileHistory):
-    """Only its owner can read the file, and an entry that holds a secret never reaches it."""
+    """The chat's history file. Only its owner can read it, and it holds no secret."""
 
     def __init__(self, mask: Callable[[str], str]) -> None:
         self._path = folder("state") / "chat-history"

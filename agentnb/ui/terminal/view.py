@@ -84,7 +84,7 @@ class TerminalView:
         self._counting_down = event.type == "countdown"
 
     def _is_routine(self, event: Event) -> bool:
-        """Under a score, one row of a table stands for all of a sample."""
+        """Whether to leave an event out: under a score, one row stands for a whole try."""
         if isinstance(event, events.Check):
             return bool(event.measured or event.passed or self._samples.active)
         is_call = isinstance(event, events.ToolStarted | events.ToolResult | events.Reply)
@@ -345,5 +345,5 @@ def _subject(call: events.Call) -> str:
 
 
 def _without_headers(diff: str) -> str:
-    """One line names a file where git takes four."""
+    """Replace git's four header lines with one that names the file."""
     return _HEADER.sub(lambda found: f"+++ {found[2]}" if found[2] else f"--- {found[1]}", diff)

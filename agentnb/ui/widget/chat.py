@@ -86,7 +86,7 @@ class Chat:
         return root
 
     def open(self) -> None:
-        """On the conversation that was last had here, if there is one."""
+        """Display the chat, with the last conversation if there is one."""
         self._do(lambda: self._session.continue_from("") if self._agent.runs() else None)
         keys = files(__package__).joinpath("keys.js").read_text(encoding="utf-8")
         display(self._root)
@@ -128,7 +128,7 @@ class Chat:
         self._status.value = tag("div", "aside", "".join(waiting)) if self._unheard else ""
 
     def redraw(self) -> None:
-        """The browser may have missed anything while it was away."""
+        """Draw everything anew, since the browser may have missed updates."""
         self._feed.forget()
         self.draw()
         self._draw_controls()
@@ -149,7 +149,10 @@ class Chat:
         self._transcript.note(ev.Notice(text=reworded(text, IN_CHAT), code=code, level=level))
 
     def ask(self, question: str, answers: Answers) -> None:
-        """It may come from the worker, so it touches no widget: it shows once the chat is idle."""
+        """Hold a question until the chat is idle.
+
+        The worker may call this, so no widget is touched.
+        """
         self._question = question, answers
 
     def follow(self, start: Callable[..., Result], run: str | None = None) -> None:
@@ -276,7 +279,7 @@ class Chat:
     # What the clicks do.
 
     def _do(self, action: Callable[[], object]) -> None:
-        """A notebook shows nothing of what a click raises, so the chat has to."""
+        """Do what a click asks for and show its error, which the notebook would hide."""
         self._question, begun = None, self._jobs_begun
         self._session.goal.choose(*self._composer.goal())
         try:
@@ -299,7 +302,10 @@ class Chat:
             self._do(partial(self._take, text, self._question))
 
     def _take(self, text: str, question: tuple[str, Answers] | None) -> None:
-        """While something waits for an answer, a typed yes or no is that answer."""
+        """Handle a typed message.
+
+        While something waits for an answer, a typed yes or no is that answer.
+        """
         is_yes, no = _YES.fullmatch(text), _NO.fullmatch(text)
         if question and (is_yes or no):
             list(question[1].values())[0 if is_yes else -1]()
@@ -328,7 +334,7 @@ class Chat:
             self._session.continue_from(run)
 
     def _undo(self, run: str, step: int) -> str:
-        """To the files as they were at that point. Says what came of it."""
+        """Go back to the files of that step, and say what came of it."""
         try:
             undone = self._agent.undo(run, to=step, later=True)
         except AgentError as error:

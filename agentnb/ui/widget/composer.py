@@ -53,7 +53,10 @@ class Composer:
         self._show_kind()
 
     def draw(self, *, busy: bool, listening: bool) -> None:
-        """`listening` is whether the kernel can take a click now."""
+        """Enable the controls that suit the state.
+
+        `listening` is whether the kernel can take a click now.
+        """
         self.prompt.placeholder = _ASK if not busy else _STEER if listening else _INTERRUPT
         self._send.description = "Steer" if busy and listening else "Send"
         self._send.disabled = not listening

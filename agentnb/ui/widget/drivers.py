@@ -35,7 +35,7 @@ class Audience(Protocol):
 
 
 def run_in_foreground(job: Job, audience: Audience) -> None:
-    """The click's handler does the work itself, and the kernel's interrupt is Stop."""
+    """Run a job in the click's own handler. The kernel's interrupt is Stop."""
     throttle = Throttle()
 
     def watch(event: ev.Event) -> None:
@@ -47,7 +47,7 @@ def run_in_foreground(job: Job, audience: Audience) -> None:
 
 
 def _failure_of(job: Job, watch: Watch) -> Exception | None:
-    """A notebook shows nothing of what a click or a thread raises, so the chat has to."""
+    """Run a job and return its error, which the notebook would hide."""
     try:
         job(watch)
     except KeyboardInterrupt:
@@ -95,7 +95,7 @@ class Paced:
         refill(self.clock, self._ping, self._pong)
 
     def _ask_again(self, waited: float) -> None:
-        """With new numbers: the browser sends no change of one while its last is unanswered."""
+        """Ping with new widgets, since the browser holds back changes of an unanswered one."""
         self._was_lost = True
         dispose(self._link)
         self._wind()

@@ -82,7 +82,7 @@ class _Slot:
         self._result.value = self._undo(self._block.run, self._block.events[0].step)
 
     def _commit(self) -> str | None:
-        """Of a run's start, or of a step that changed files."""
+        """The checkpoint of a run's start, or of a step that changed files."""
         checkpoints = self._block.all(ev.Checkpoint)
         if isinstance(self._block.events[0], ev.Started):
             return next((each.commit for each in checkpoints), None)

@@ -29,7 +29,7 @@ def button(label: str, classes: str, action: Callable[[], object], tooltip: str 
 
 
 def field(placeholder: str, classes: str, kind: Widget = ipywidgets.Text) -> Widget:
-    """Its text is sent once, as the focus leaves. Key by key, a click could overtake the end."""
+    """A text field that is sent as the focus leaves. Key by key, a click could overtake the end."""
     return styled(kind(placeholder=placeholder, continuous_update=False), f"field {classes}")
 
 

@@ -74,7 +74,7 @@ def only_reads(program: str, arguments: Sequence[str]) -> bool:
 
 
 def reads_whole_folders(program: str, arguments: Sequence[str]) -> bool:
-    """It would print what is in a secret file without naming it."""
+    """Whether it could print what is in a secret file without naming it."""
     is_recursive = any(re.fullmatch("-[A-Za-z]*r[A-Za-z]*", word) for word in arguments)
     return program in ("rg", "diff") or (program == "grep" and is_recursive)
 

@@ -51,7 +51,10 @@ class Concern(NamedTuple):
 
 
 def effect_of(part: Part, *, own_loopback: bool) -> Concern | None:
-    """With `own_loopback`, localhost holds only what commands in the sandbox have started."""
+    """Why a command needs approval, if it does.
+
+    With `own_loopback`, localhost holds only what commands in the sandbox have started.
+    """
     program, arguments = part.program, part.arguments
     if program == "python" and "-m" in arguments[:-1]:
         program, *arguments = arguments[arguments.index("-m") + 1 :]
@@ -124,7 +127,7 @@ def _git(arguments: list[str]) -> Concern | None:
 
 
 def _stays_local(program: str, arguments: list[str]) -> bool:
-    """A wrong yes is harmless: the command then runs without the network."""
+    """Whether it reaches only loopback. A wrong yes is harmless: it then runs with no network."""
     addresses = [word for word in arguments if "://" in word or _LOOPBACK.fullmatch(word)]
     is_client = program in (*_DOWNLOADERS, "nc")
     return is_client and bool(addresses) and all(map(_LOOPBACK.fullmatch, addresses))

@@ -53,7 +53,7 @@ class Part:
 
     @property
     def program(self) -> str:
-        """Without its folder, and with no version: `/usr/bin/python3.12` is `python`."""
+        """The program's bare name: `python` for `/usr/bin/python3.12`."""
         name = self.words[0].text.rpartition("/")[2].removesuffix(".exe") if self.words else ""
         return re.sub(r"^(python|pip)[0-9.]+$", r"\1", name)
 
@@ -89,7 +89,10 @@ class _Reader:
         self.parts: list[Part] = []
 
     def visit(self, node: "Node", owner: Part | None, depth: int) -> None:
-        """`owner` is the command that a redirect or an assignment here belongs to."""
+        """Collect the commands under a node.
+
+        `owner` is the command that a redirect or an assignment here belongs to.
+        """
         if depth > MAX_DEPTH:
             raise Unclear("it is nested too deeply")
         self._verify(node)
@@ -114,7 +117,7 @@ class _Reader:
         return part
 
     def _last_command(self, body: "Node", first: int) -> Part | None:
-        """The grammar hangs `> f` of `a | b > f` on the whole pipeline; it is b's."""
+        """The command that a redirect belongs to: b in `a | b > f`."""
         while body.type in ("pipeline", "list", "negated_command"):
             body = body.named_children[-1]
         if body.type != "command":

@@ -27,7 +27,10 @@ _MAKES_FILES = ("cp", "mv", "tee", "touch", "ln", "install")
 
 
 class Places:
-    """A `cd` may or may not have happened, so a name is tried from every folder so far."""
+    """Judges the paths that a command names.
+
+    A `cd` may or may not have happened, so a name is tried from every folder so far.
+    """
 
     def __init__(self, settings: Settings, since: float, access: Access) -> None:
         self.workspace = settings.workspace.resolve()
@@ -94,7 +97,9 @@ class Places:
         return not stays or "TMPDIR" in part.words[-1].text
 
     def overwritten(self, part: Part) -> Path | None:
-        """One of git's own files, or one from before this run that is huge or ignored."""
+        """A file that it overwrites and no checkpoint holds: git's own, a huge one or an ignored
+        one.
+        """
         last = part.words[-1:] if part.program in ("cp", "mv", "ln", "install", "sed") else []
         edits = part.program != "sed" or any(word.startswith("-i") for word in part.arguments)
         targets = part.words[1:] if part.program == "tee" else last if edits else []
@@ -129,6 +134,6 @@ def _operands(part: Part) -> list[Word]:
 
 
 def _spellings(text: str) -> set[str]:
-    """A path may follow `--file=`, curl's `@`, or git's `HEAD:`."""
+    """The paths that a word may hold, also after `--file=`, curl's `@`, or git's `HEAD:`."""
     text = re.sub(r"""^"?\$\{?HOME\}?"?""", "~", text).rstrip('"')
     return {os.path.expanduser(name) for name in (text, re.split("[=@:]", text)[-1]) if name}

@@ -69,7 +69,7 @@ def _unwrap(part: Part, depth: int) -> Iterator[Part]:
 
 
 def _is_on_path(part: Part) -> bool:
-    """`./env` is whatever the model wrote there."""
+    """Whether the program comes from the PATH. `./env` is whatever the model wrote there."""
     return part.plain and "/" not in part.words[0].text
 
 

@@ -27,7 +27,7 @@ class Job(Protocol):
         """The shell's exit code, or None if it still runs after that long."""
 
     def processes(self) -> list[psutil.Process]:
-        """Those whose memory counts against this command."""
+        """The processes whose memory counts against this command."""
 
     @property
     def alive(self) -> bool:

@@ -78,7 +78,7 @@ class Capture:
 
 
 def _readable(data: bytes) -> str:
-    """As a terminal would leave it, without colour: a progress bar shows only its last state."""
+    """Output as a terminal would leave it, without colour. A progress bar shows its last state."""
     lines = _ESCAPES.sub("", data.decode(errors="replace")).split("\n")
     shown = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", shown)

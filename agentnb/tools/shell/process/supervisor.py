@@ -85,7 +85,10 @@ def end_on_hangup(agent: socket.socket, group: int) -> None:
 
 
 def kill_descendants() -> None:
-    """The children of each one killed become ours, so this goes on until none is left."""
+    """Kill every descendant.
+
+    The children of each become ours, so this repeats until none is left.
+    """
     while doomed := list(children()):
         for pid in doomed:
             with contextlib.suppress(OSError):
