@@ -10,7 +10,10 @@ class Cancelled(BaseException):
 
 
 class CancelToken:
-    """Anything slow looks at this several times a second. Any thread may call `stop`."""
+    """Tells slow work that it has to stop.
+
+    Anything slow looks at this several times a second. Any thread may call `stop`.
+    """
 
     def __init__(self, seconds: float = math.inf) -> None:
         self._stopped = threading.Event()

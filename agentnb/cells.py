@@ -45,7 +45,7 @@ def printed(cell: Mapping[str, Any]) -> str:
 
 
 def pictures(cell: Mapping[str, Any]) -> Iterator[str]:
-    """PNG, in base64."""
+    """A cell's images, as PNG in base64."""
     with suppress(TypeError, AttributeError):
         for output in cell.get("outputs", ()):
             if png := output.get("data", {}).get("image/png"):

@@ -64,7 +64,7 @@ class Goal(Record):
 
     @property
     def sign(self) -> int:
-        """Times this, more of a score is better."""
+        """1 if a higher score is better, and -1 if a lower one is."""
         return -1 if self.minimize else 1
 
     @property

@@ -59,12 +59,12 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret(path: PurePath) -> bool:
-    """Judged by name alone, in any letter case. Resolve links before asking."""
+    """Whether a file is secret, by its name in any letter case. Resolve links before asking."""
     return is_secret_name(path.name) or any(part.lower() in _FOLDERS for part in path.parts)
 
 
 def names_a_secret(variable: str) -> bool:
-    """Whatever a variable or column of this name holds is secret."""
+    """Whether a variable or column of this name holds a secret."""
     return bool(_SURELY_SECRET.search(variable))
 
 
@@ -110,7 +110,7 @@ class Secrets:
 
 
 def _secret_values(variables: Mapping[str, str | None], *, closed: bool) -> Iterator[str]:
-    """The less a name promises, the more its value has to look like a key."""
+    """The secrets among variables. The plainer a name, the more its value must look like a key."""
     for name, given in variables.items():
         value = (given or "").strip()
         for password in (part for match in _IN_URL.findall(value) for part in match):

@@ -69,7 +69,7 @@ def ollama_name(model: str) -> str:
 
 
 def same_model(one: str, other: str) -> bool:
-    """Ollama ignores letter case, and takes a name with no tag for `:latest`."""
+    """Whether two names mean one model. Ollama ignores case, and no tag means `:latest`."""
     return len({ollama_name(name).lower().removesuffix(":latest") for name in (one, other)}) == 1
 
 
@@ -116,7 +116,7 @@ def is_local(url: str) -> bool:
 
 
 def in_the_clear(url: str) -> bool:
-    """Others on the network could read a key that is sent there."""
+    """Whether others on the network could read a key that is sent there."""
     return url.startswith("http://") and not is_local(url)
 
 
@@ -240,9 +240,10 @@ class Settings(Record):
         connected: bool = True,
         **given: Any,
     ) -> "Settings":
-        """None counts as not given. `model` and `host` go to the first provider.
+        """Gather the settings from all sources.
 
-        With `connected=False` the saved connection plays no part.
+        None counts as not given. `model` and `host` go to the first provider. With
+        `connected=False` the saved connection plays no part.
         """
         given = {name: value for name, value in given.items() if value is not None}
         workspace = split_origin(given.get("workspace"))[0]
@@ -334,7 +335,7 @@ def _from_variables(variables: Mapping[str, str | None]) -> dict[str, Any]:
 
 
 def _diverted_key(field: str, address: str, own: Mapping[str, Any]) -> str:
-    """Says so, if this address would get a key that the user gave elsewhere."""
+    """A warning, if this address would get a key that the user gave for another."""
     if (key := _KEY_FOR.get(field)) not in own:
         return ""
     url, its_own_key = split_link(address)

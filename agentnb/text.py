@@ -16,7 +16,7 @@ def decoded(data: bytes) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs high. The server's own count has the last word."""
+    """A text's tokens, on the high side. The server's own count has the last word."""
     return int(len(text.encode(errors="replace")) / CHARACTERS_A_TOKEN) + 1
 
 

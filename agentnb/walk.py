@@ -47,7 +47,7 @@ class IgnoreRules:
         return self._children[folder, text]
 
     def ignores(self, path: str) -> bool:
-        """A folder's path ends with a slash."""
+        """Whether a path is ignored. A folder's path ends with a slash."""
         return False
 
 
@@ -77,7 +77,10 @@ class _IgnoreFile(IgnoreRules):
 
 @dataclass
 class Folder:
-    """Paths are relative to the root, with forward slashes. A folder's ends with one."""
+    """One folder's entries.
+
+    Paths are relative to the root, with forward slashes. A folder's ends with one.
+    """
 
     path: str
     entries: dict[str, os.DirEntry[str]]  # In order. Remove a folder to keep the walk out of it.
@@ -94,7 +97,7 @@ class Folder:
 
 
 def walk(root: Path, rules: IgnoreRules, under: str = "") -> Iterator[Folder]:
-    """Lazily, the shallowest folders first. Links are listed as files, and never followed."""
+    """Yield the folders, shallowest first. Links are listed as files, and never followed."""
     for folder in ("", *folders_above(under))[:-1]:
         rules = rules.inside(root, folder)
     # Whoever names an ignored folder wants to see inside it.

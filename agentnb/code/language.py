@@ -26,7 +26,7 @@ class Definition:
 
 
 class Language(Protocol):
-    """A class that inherits from this needs only the names, `outline` and `syntax_error`."""
+    """A programming language. A subclass needs only the names, `outline` and `syntax_error`."""
 
     names: tuple[str, ...]  # As written after a code fence. The first is the usual one.
     suffixes: tuple[str, ...]
@@ -38,7 +38,7 @@ class Language(Protocol):
         """The file's definitions in order, less functions inside functions."""
 
     def syntax_error(self, source: str) -> str:
-        """Such as "line 3: invalid syntax". Empty if there is none."""
+        """The first syntax error, such as "line 3: invalid syntax". Empty if there is none."""
 
     def splice(self, source: str, block: str) -> str | None:
         """`source` with the definitions of `block` in it. None if they have no one place."""

@@ -139,7 +139,7 @@ def _nearness(clues: Clues) -> dict[str, float]:
 
 
 def _known_as(block: Definition) -> str:
-    """Nobody calls `__init__`, `__len__` or `constructor` by name."""
+    """The name by which a function is called: nobody writes `__init__` or `constructor`."""
     return block.owner if block.name.startswith("__") or block.name == "constructor" else block.name
 
 

@@ -30,7 +30,7 @@ class Python(Language):
         return list(_outline(tree_of(source).body, ""))
 
     def syntax_error(self, source: str) -> str:
-        """Compiling finds more than parsing does, such as a `return` outside its function."""
+        """The first error in compiling, which finds more than parsing does."""
         try:
             _compile(source, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         except SyntaxError as error:
@@ -42,7 +42,7 @@ class Python(Language):
         return ""
 
     def undefined_names(self, source: str) -> set[str]:
-        """Scopes are ignored: this only has to tell a name that exists from one that is made up."""
+        """The names that are used and bound nowhere in the file. Scopes are ignored."""
         used, bound = set(), set(dir(builtins))
         for node in ast.walk(tree_of(source)):
             match node:
@@ -72,7 +72,7 @@ def _compile(source: str, flags: int) -> Any:
 
 
 def tree_of(source: str) -> ast.Module:
-    """Empty if the source does not parse."""
+    """Parse Python. The tree is empty if the source is not valid."""
     with suppress(*_UNPARSABLE):
         tree: ast.Module = _compile(source, ast.PyCF_ONLY_AST)
         return tree

@@ -87,7 +87,7 @@ def _placements(
 
 
 def _replacement(home: Definition, lines: list[str], wanted: Definition, text: str) -> Change:
-    """A block that leaves out the decorators, or `export`, does not mean to remove them."""
+    """The edit that replaces a definition. Decorators and `export` stay if the block omits them."""
     margin = margin_of(lines[home.header])
     if wanted.start < wanted.header:
         return home.start, home.end, _moved(text, margin)

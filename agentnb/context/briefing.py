@@ -68,7 +68,10 @@ class Briefer:
 
 
 class _Briefing:
-    """Parts are added in order of need. Each may take a share of the whole, while room lasts."""
+    """Builds a briefing.
+
+    Parts are added in order of need. Each may take a share of the whole, while room lasts.
+    """
 
     def __init__(
         self, codebase: Codebase, request: str, tokens: int, without: Module | None

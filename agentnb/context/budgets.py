@@ -17,7 +17,10 @@ class Budgets:
 
     @classmethod
     def of(cls, profile: Profile, overhead: int = USUAL_OVERHEAD) -> "Budgets":
-        """A rate limit counts as the window: `context_tokens` is what one request may hold."""
+        """The budgets for an engine.
+
+        A rate limit counts as the window: `context_tokens` is what one request may hold.
+        """
         reply = min(profile.reply_tokens, profile.context_tokens // 3)
         room = max(profile.context_tokens - reply - overhead, 0)
         worthwhile = TURN_TOKENS * profile.speed.reads / profile.speed.writes

@@ -136,5 +136,5 @@ class History:
 
 
 def solver_of(request: e.Request) -> str:
-    """Journals of format 1 do not name it."""
+    """The solver that made a request. Journals of format 1 do not name it."""
     return request.solver or ("infill" if request.sample else "conversation")

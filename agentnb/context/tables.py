@@ -110,7 +110,7 @@ def _column(name: str, cells: Row, delimiter: str) -> _Column:
 
 
 def _is_ambiguous(cells: Row, delimiter: str) -> bool:
-    """1,500 has thousands in some countries and decimals in others, as has 1.500 beside a `;`."""
+    """Whether a number can be read in two ways, as 1,500 can."""
     commas, dots = ([cell for cell in cells if mark in cell] for mark in ",.")
     marked = commas or (dots if delimiter != "," else [])
     return bool(commas and dots) or (bool(marked) and all(map(_THOUSANDS.fullmatch, marked)))
@@ -151,5 +151,5 @@ def _figure(number: float) -> str:
 
 
 def _quoted(cell: str) -> str:
-    """Whole or not at all: a secret that is cut short is no longer masked."""
+    """Quote a value whole or not at all: a secret that is cut short is no longer masked."""
     return "a long text" if len(cell) > MAX_QUOTED else " ".join(cell.split()) or "empty"

@@ -40,7 +40,10 @@ class CommandGoal(Goal):
         return self._run(self.site.seconds)
 
     def screen(self, best: Check) -> Evaluation | None:
-        """Enough, if all that failed still fails, and no further down its test."""
+        """Run only the tests that failed.
+
+        That is enough if they all still fail, no further down.
+        """
         tally = best.tally
         if not (tally and tally.complete and is_python_runner(best)):
             return None
@@ -121,7 +124,7 @@ def uncalled_tests(command: str, ran: Evaluation, root: Path) -> str:
 
 
 def remove_bytecode(root: Path) -> None:
-    """Two edits of the same size within a second look alike to Python's cache."""
+    """Delete Python's cache, to which two edits of one size within a second look alike."""
     for path in project_files(root):
         if path.endswith(".pyc") and "__pycache__/" in path:
             with suppress(OSError):

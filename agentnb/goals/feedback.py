@@ -44,7 +44,7 @@ def trim_failure(output: str, root: str) -> str:
 
 
 def gist(output: str) -> str:
-    """The same for two runs of the same failing code."""
+    """A failure's text, less what differs between two runs of the same code."""
     return _NOISE.sub("", output).strip()
 
 

@@ -51,7 +51,7 @@ class Conclusion(NamedTuple):
 
 
 class Goal(Protocol):
-    """A class that inherits from this needs only `evaluate` and, to serve as a check, `of`."""
+    """What decides "done". A subclass needs only `evaluate` and, to serve as a check, `of`."""
 
     @classmethod
     def of(cls, check: CheckArgument, site: Site) -> "Goal | None":

@@ -53,7 +53,7 @@ class Reading:
         return ran.tally is not None and set(ran.tally.failing) <= set(before.tally.failing)
 
     def score(self, site: Site) -> float | None:
-        """Tests that the model has added earn nothing."""
+        """The result's score. Tests that the model has added earn nothing."""
         ran, before = self.ran, self.first.tally if self.first else None
         if not (ran.score and ran.tally and before) or ran.partial:
             return ran.score

@@ -91,7 +91,7 @@ class _PytestPlugin:
         session.items[:] = failing + sorted(others, key=lambda item: item.location[0] not in near)
 
     def pytest_runtest_protocol(self, item: Any) -> bool | None:
-        """Answering for a test leaves it out."""
+        """Skip a test by answering for it."""
         if not self._probe.wants(name := base_name(item.name)):
             item.session._setupstate.teardown_exact(None)
             return True

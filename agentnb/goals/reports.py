@@ -83,7 +83,7 @@ def score_of(tally: Tally | None) -> float | None:
 
 
 def read_tally(output: str, report: Path) -> Tally | None:
-    """pytest's report file outranks the output, which the code under test can write to."""
+    """Count the tests. pytest's report outranks the output, which the tested code can write to."""
     printed = _counts_in(output)
     complete = not _CUT_SHORT.search(output)
     counts = sum(printed, Counter[str]())

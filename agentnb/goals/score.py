@@ -115,7 +115,10 @@ class ScoreGoal(Goal):
         return result, time.monotonic() - began
 
     def _confirmed(self, first: e.Evaluation, seconds: float) -> e.Evaluation:
-        """Two equal results settle it. Otherwise the median counts, and the spread is the noise."""
+        """Measure again until two results are equal.
+
+        Otherwise take the median, and the spread as noise.
+        """
         last, scores = first, list[float]()
         most = SLOW_REPEATS if seconds > SLOW_SECONDS else REPEATS
         while last.score is not None:

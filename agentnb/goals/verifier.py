@@ -161,7 +161,7 @@ class Verifier:
                 return
 
     def _measure(self, best: e.Check | None) -> e.Events:
-        """The guards come first: a score does not count without them, and costs more."""
+        """Run the guards, then the scorer, which costs more and does not count without them."""
         if self._evidence.is_measured:
             return
         for command in self._guards():

@@ -35,7 +35,7 @@ class Admitted:
 
 
 async def admit(request: Request, key: str, context: int | None) -> Admitted:
-    """Raises HTTPException. No body is read before the key and the route have passed."""
+    """Check a request, or raise HTTPException. Its body is read only after its key and route."""
     if not hmac.compare_digest(_offered_key(request), key.encode()):
         raise HTTPException(
             401,

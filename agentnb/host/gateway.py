@@ -20,9 +20,10 @@ MAX_CONNECTIONS = 256  # A quick tunnel carries 200 requests at once.
 
 
 class Gateway:
-    """Listens on loopback from the moment it is made, on a thread that no interrupt reaches.
+    """The server before Ollama.
 
-    Port 0 is any free port. `context` is the largest `num_ctx` that a request may ask for.
+    Listens on loopback from the moment it is made, on a thread that no interrupt reaches. Port 0 is
+    any free port. `context` is the largest `num_ctx` that a request may ask for.
     """
 
     def __init__(

@@ -109,7 +109,7 @@ def export_secrets(platform: Platform) -> list[str]:
 
 
 def _read_secret(platform: Platform, name: str) -> str:
-    """Colab asks the browser, which may be slow once: it can be showing a question."""
+    """Read one secret. Colab asks the browser, which may be slow while it shows a question."""
     try:
         return _secret_reader(platform)(name)
     except Exception as error:

@@ -61,7 +61,7 @@ class RegistryModel:
                 server.client.copy(self._mirrored, self._name)
 
     def _layers(self, tag: str) -> list[_Layer]:
-        """Empty if the registry tells only Ollama, which signs in and names its version."""
+        """A model's layers. Empty if the registry tells them only to Ollama."""
         url = f"{self._base}/manifests/{tag}"
         try:
             response = httpx.get(

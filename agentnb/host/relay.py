@@ -56,7 +56,7 @@ class Relay:
         self._written_at = time.monotonic()
 
     async def keep_alive(self, seconds: float) -> None:
-        """Runs beside `carry` until it is cancelled."""
+        """Send heartbeats beside `carry`, until cancelled."""
         while True:
             await anyio.sleep(self._written_at + seconds - time.monotonic())
             if time.monotonic() - self._written_at < seconds:

@@ -46,7 +46,7 @@ class Server:
         return self.local and self.daemon.running
 
     def version(self) -> str:
-        """Empty if no Ollama answers."""
+        """Ollama's version. Empty if none answers."""
         return self._api.version()
 
     def start(self, program: str, context: int) -> None:
@@ -71,7 +71,7 @@ class Server:
         return any(same_model(held.name, name) for held in self._api.held())
 
     def load(self, name: str, context: int) -> Loaded:
-        """Ask just as the provider will: another `num_ctx` or `shift` would load it again."""
+        """Load a model just as the provider will ask for it, or it would be loaded again."""
         shown = self._api.show(name)
         context = min(context, shown.longest_context or context)
         request = {"model": name, "messages": [], "stream": False, "keep_alive": -1}

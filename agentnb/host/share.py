@@ -171,7 +171,10 @@ class Share:
 
 
 class _Supervisor(threading.Thread):
-    """Runs for as long as its link is open, which is also how `share` finds that link again."""
+    """The thread that keeps a link open.
+
+    Runs for as long as its link is open, which is also how `share` finds that link again.
+    """
 
     def __init__(self, share: Share) -> None:
         super().__init__(target=share._keep_open, daemon=True)

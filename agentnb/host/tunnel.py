@@ -108,7 +108,7 @@ class Tunnel:
         return url
 
     def lost(self) -> bool:
-        """Call this every few seconds."""
+        """Whether the tunnel is gone. Call this every few seconds."""
         if not self._daemon.running:
             return True
         return not self._ready() and time.monotonic() - self._last_ready > LOST_SECONDS

@@ -65,7 +65,7 @@ class Output:
         return journal.run, [e.Notice(text=text, level="warning")] * bool(kept)
 
     def _ended(self, events: list[e.Stored]) -> list[e.Stored]:
-        """A kernel that died left its run open, perhaps on a candidate that was no good."""
+        """End a run that a dead kernel left open, on its best candidate."""
         state, checkpoints = RunState(events), self._project.checkpoints
         if state.finished:
             return events

@@ -52,7 +52,7 @@ class Kaggle:
         self.seconds_left: float | None = account["seconds"]
 
     def upload(self, dataset: str, folder: Path) -> None:
-        """Unless it is there from before a crash."""
+        """Upload a job's dataset, unless it is there from before a crash."""
         if not self._ask("dataset", dataset, may_be_unknown=True):
             self._ask("upload", dataset, str(folder))
 

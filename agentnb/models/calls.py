@@ -16,7 +16,7 @@ def new_call(name: str, arguments: dict[str, Any]) -> Call:
 
 
 def tool_name(written: str) -> str:
-    """gpt-oss wraps a name in its own markup, as in `functions.read_file<|channel|>commentary`."""
+    """A tool's bare name: gpt-oss writes `functions.read_file<|channel|>commentary`."""
     return written.partition("<|")[0].strip().removeprefix("functions.")
 
 

@@ -88,7 +88,7 @@ def request_body(model: str, prompt: Prompt, profile: Profile) -> dict[str, Any]
 
 
 def _on_the_wire(message: Message) -> dict[str, Any]:
-    """Groq refuses any key that it does not know, thinking among them."""
+    """A message in the API's form. Groq refuses keys that it does not know, such as thinking."""
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.calls:
         sent["tool_calls"] = [
@@ -158,7 +158,10 @@ def _chunks(lines: Iterator[str | Countdown]) -> Iterator[_Chunk | Countdown]:
 
 
 def _join(piece: _CallPiece, by_index: dict[int | None, RawCall], draft: Draft) -> None:
-    """Pieces of one call share an index, but some servers give every call the same, or none."""
+    """Join the pieces of streamed calls.
+
+    Pieces of one call share an index, but some servers give every call the same, or none.
+    """
     call, function = by_index.get(piece.index), piece.function
     if not call or (function.name and call.name and (not piece.id or piece.id != call.id)):
         call = by_index[piece.index] = RawCall()

@@ -173,7 +173,7 @@ class Groq:
         return {**body, **effort, "max_completion_tokens": cap}
 
     def _learn_from(self, refused: Refused, cap: int) -> None:
-        """Keys differ in their limits. Raises, unless a lower output cap is all that it takes."""
+        """Take this key's limit from an error. Raises, unless a lower output cap is enough."""
         fault = fault_in(refused)
         if fault.code in ("model_not_found", "model_decommissioned"):
             raise self._retired() from None

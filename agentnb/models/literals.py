@@ -25,7 +25,7 @@ _NOT_A_LITERAL = re.compile(r'"\s*\w{0,2}"|[^\w\s"=,:.+\-(){}\[\]]')
 
 
 def end_of_brackets(text: str, start: int) -> int | None:
-    """Just past the bracket that closes the one at `start`. None if cut off or nested too deep."""
+    """The place after the bracket that closes the one at `start`. None if cut off or too deep."""
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += bool(token["opens"]) - bool(token["closes"])
@@ -37,7 +37,7 @@ def end_of_brackets(text: str, start: int) -> int | None:
 
 
 def read_value(source: str) -> Any:
-    """JSON, with raw line ends allowed in strings; else a Python literal; else None."""
+    """Parse JSON, with raw line ends allowed in strings, or a Python literal. Else None."""
     try:
         return json.loads(source, strict=False)
     except (ValueError, RecursionError):

@@ -125,7 +125,7 @@ class Ollama:
 
     @cached_property
     def _context(self) -> int:
-        """Settled once: every change of it makes the server load the model again."""
+        """The context size. It is chosen once, since a change reloads the model."""
         if not (wanted := self._settings.context):
             loaded = held.context_length if (held := self._server.in_memory(self._name)) else 0
             usual = profile_for(self._name, self._shown.details.family).context_tokens

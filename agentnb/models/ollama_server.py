@@ -110,7 +110,7 @@ class OllamaServer(Server):
         super().__init__("Ollama", url, key, silence=silence, mend=f"{mend}{then}.")
 
     def version(self) -> str:
-        """Empty if no Ollama answers."""
+        """Ollama's version. Empty if none answers."""
         with suppress(ModelError), self.explained():
             return self.look_up(_Version, "/api/version").version
         return ""
@@ -223,7 +223,7 @@ class OllamaServer(Server):
     def _if_offered(
         self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None
     ) -> Shaped:
-        """Servers that only imitate Ollama lack some routes. Its defaults then stand in."""
+        """Ask a route that a server which only imitates Ollama may lack. Defaults then stand in."""
         with self.explained():
             try:
                 return self.look_up(shape, path, body)

@@ -104,7 +104,7 @@ class OpenAICompatible:
         return {field: value for field, value in body.items() if field not in self._refused}
 
     def _field_at_fault(self, refused: Refused, body: dict[str, Any]) -> str:
-        """Raises, if leaving a field out would not help."""
+        """The field that the server refused. Raises, if leaving one out would not help."""
         if says_too_large(refused):
             raise refused
         said = fault_in(refused).message

@@ -70,7 +70,10 @@ class Model(Protocol):
         """The profile of the engine that takes the next request. Quick after the first call."""
 
     def stream(self, prompt: Prompt, cancel: CancelToken) -> Stream:
-        """Raises `Cancelled` soon after `cancel` is due. Closing the generator ends the request."""
+        """Stream a reply.
+
+        Raises `Cancelled` soon after `cancel` is due. Closing the generator ends the request.
+        """
 
 
 class ModelError(AgentError):
@@ -106,7 +109,7 @@ class Outage(ModelError):
 
 
 class RateLimited(ModelError):
-    """The engine takes requests again in `seconds`."""
+    """A rate limit, which ends in `seconds`."""
 
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(f"{message}. Try again in {math.ceil(seconds):,} s.")

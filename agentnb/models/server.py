@@ -143,7 +143,7 @@ class Server:
                     yield Countdown(seconds=silent, reason=reason, is_silence=True)
 
     def look_up(self, shape: type[Shaped], path: str, body: dict[str, Any] | None = None) -> Shaped:
-        """A question that needs no model, and so has a quick answer or none."""
+        """Ask the server something that needs no model, with a short time limit."""
         try:
             text = "".join(self._lines(path, body, CancelToken(LOOKUP_SECONDS)))
         except Cancelled:

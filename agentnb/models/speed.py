@@ -26,7 +26,7 @@ class Speedometer:
         self._last_prompt = ""
 
     def add(self, messages: Sequence[Message], usage: Usage) -> None:
-        """A server counts the tokens that it had cached too, and it did not read those."""
+        """Learn from one reply's timing. Tokens that the server had cached do not count as read."""
         prompt = "".join(message.content for message in messages)
         cached = shared_start(self._last_prompt, prompt) / max(len(prompt), 1)
         self._last_prompt = prompt

@@ -91,7 +91,7 @@ def _own_versions(
 def _replayed(
     entry: Entry | None, steps: list[Step], merged: Callable[..., Entry | None]
 ) -> Entry | None:
-    """Steps up to the one that made the committed version are done with."""
+    """Apply the agent's changes to a committed file, less those that it holds already."""
     if any(one and one.mode == LINK for step in steps for one in step):
         raise ConflictError
     plain = [[one and Entry(PLAIN, one.blob) for one in step] for step in steps]

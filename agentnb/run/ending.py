@@ -140,10 +140,7 @@ def _on_last_word(
 def _on_reach(
     state: RunState, verifier: Verifier, ownership: Ownership
 ) -> Generator[Event, None, Ending]:
-    """Tests verify a change only if they run it, or it mends them.
-
-    Those that the user named may miss a part of it, and are trusted where they can't be traced.
-    """
+    """The ending if the tests passed, and neither run the change nor were mended by it."""
     guard, is_named = state.evidence.check, bool(verifier.terms.guard)
     assert guard
     reached = []

@@ -137,7 +137,7 @@ class Runner:
         yield from self.ownership.cover(named)
 
     def _last_look(self) -> Ends:
-        """Every way out gets its verdict from the check, also when time runs out."""
+        """Check the files once more before the run ends, also when time has run out."""
         if self.verifier.terms.name and self.state.acted:
             self.cancel.allow(GRACE_SECONDS)
             with suppress(Cancelled, KeyboardInterrupt):

@@ -75,7 +75,7 @@ def choose(solvers: Sequence[Solver], parent: Parent, history: History) -> Solve
 
 
 def nudge(history: History, stalls: StallDetector) -> str:
-    """A word for a conversation that goes astray."""
+    """What to tell a model whose conversation goes astray."""
     check = history.evidence.check
     if stalls.repeats == 2:
         return "You did that before, with the same result. Do something else."

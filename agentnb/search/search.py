@@ -38,7 +38,10 @@ class Search:
         self._examiner: Examiner | None = None
 
     def evaluate(self, *, whole: bool = False) -> e.Events:
-        """Unless it is to be `whole`, the check ends early if what failed before still does."""
+        """Evaluate the files.
+
+        Unless it is `whole`, the check ends early if nothing has improved.
+        """
         best = self._tree.best
         yield from self._verifier.verify(best.check if best and not whole else None)
         yield from self._ownership.record("agent")  # What the check itself wrote.

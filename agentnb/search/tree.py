@@ -20,7 +20,7 @@ class Node:
 
     @property
     def score(self) -> float:
-        """More is better."""
+        """The score, signed so that more is better."""
         return -math.inf if self.check.score is None else self.sign * self.check.score
 
     def beats(self, other: "Node") -> bool:

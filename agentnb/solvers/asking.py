@@ -45,10 +45,7 @@ class Asker:
     def ask(
         self, solver: str, prompt: Prompt, is_whole: Callable[[str], bool] | None = None
     ) -> Asking:
-        """Follow it with `report`. A sample's reply is left off as soon as its text `is_whole`.
-
-        After `TooLarge` or `Switched`, build the prompt again for the new `profile()`.
-        """
+        """Ask the model, until its text `is_whole`. Follow this with `report`."""
         self._cancel.check()
         masked = (m.model_copy(update={"content": self._mask(m.content)}) for m in prompt.messages)
         prompt = replace(prompt, messages=tuple(masked))
@@ -117,7 +114,7 @@ def _estimated(prompt: Prompt, reply: Completion) -> e.Usage:
 
 
 def _until(stream: Stream, is_whole: Callable[[str], bool]) -> Asking:
-    """Writing is where a model's time goes. It is asked near the start of each line."""
+    """End a reply as soon as it is whole, which is asked near the start of each line."""
     text = ""
     with closing(stream):
         while True:

@@ -55,7 +55,7 @@ class Conversation(Solver):
             yield e.Nudge(text=complaint)
 
     def _whole_reply(self, prompt: Prompt) -> Asking:
-        """Code that the cap cuts off is gone on with, where the engine can do that."""
+        """Ask for a reply, and have the engine continue code that the cap cut off."""
         reply, profile = (yield from self._asker.ask(self.name, prompt)), self._asker.last_profile
         for _ in range(MAX_CONTINUATIONS):
             is_in_code = reply.cut_off and len(re.findall(r"(?m)^```", reply.text)) % 2
@@ -75,7 +75,7 @@ class Conversation(Solver):
         return reply
 
     def _complaint(self, prompt: Prompt, reply: Completion) -> str:
-        """About a reply that made no call."""
+        """What to tell the model about a reply that made no call."""
         if reply.cut_off:
             return _CUT_OFF.format(prompt.reply_tokens // TOKENS_A_LINE)
         if reply.text.strip():
@@ -83,7 +83,7 @@ class Conversation(Solver):
         return _ONLY_THOUGHT if rescue(reply.thinking, self._context.tools) else _EMPTY
 
     def _prompt(self, parent: Parent) -> Generator[e.Event, None, Prompt]:
-        """Shrink by masking, then by summary, and last by clipping what is left."""
+        """Build the prompt. It shrinks by masking, then by summary, and last by clipping."""
         history, profile, context = self._history, self._asker.profile(), self._context
         tools = tuple(context.tools) if profile.dialect == "native" else ()
         system = system_message(profile, context.tools, context.shell)

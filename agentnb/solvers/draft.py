@@ -88,7 +88,7 @@ class Draft(Solver):
         return Prompt(tuple(messages), (), temperature, tokens, think=False)
 
     def _change_wanted(self, file: str) -> str:
-        """A change that crashed gets one chance to be mended."""
+        """The request for one change. A change that crashed gets one chance to be mended."""
         form = (
             "Say what it is in one sentence. Then give one code block with only the functions "
             f"of {file} that change, whole, and any new imports."
@@ -109,7 +109,7 @@ def _has_block(text: str) -> bool:
 
 
 def _after(opening: str, text: str) -> str:
-    """A fence counts only at the start of a line."""
+    """Join a reply to its opening, with a code fence on a line of its own."""
     return f"{opening.rstrip()}\n{text.lstrip()}" if text.lstrip()[:3] == "```" else opening + text
 
 

@@ -26,7 +26,10 @@ class Diffs:
     load: Callable[[str], Snapshot]
 
     def readable(self, parts: Parts) -> str:
-        """Notebooks show their cells, data comes last, and the rest of a long one is left out."""
+        """The changes as a diff to read.
+
+        Notebooks show their cells, data comes last, and the rest of a long one is left out.
+        """
         patch = b""
         for (old, new), paths in parts.items():
             books = [path for path in paths if cells.is_notebook(path)][:_PATHS_AT_ONCE]
@@ -53,7 +56,7 @@ class Diffs:
         return b"".join(patches)
 
     def _or_named(self, old: str, new: str, paths: Sequence[str], room: int) -> Iterator[bytes]:
-        """Files whose content is no longer kept are only named."""
+        """The diff, or only the names of files whose content is no longer kept."""
         for chunk in self._chunks(old, new, paths):
             if room <= 0:
                 return
@@ -68,7 +71,7 @@ class Diffs:
             yield patch
 
     def _chunks(self, old: str, new: str, paths: Sequence[str]) -> list[Sequence[str]]:
-        """An empty one stands for all files."""
+        """The paths, in groups for one git command each. An empty group stands for all files."""
         if paths and set(paths) == set(self.load(old).differences(self.load(new))):
             return [()]
         return [paths[at : at + _PATHS_AT_ONCE] for at in range(0, len(paths), _PATHS_AT_ONCE)]
@@ -99,7 +102,7 @@ class Diffs:
         return {}
 
     def _of_cells(self, old: str, new: str, path: str) -> str | None:
-        """None if either side is no notebook."""
+        """A notebook's diff by cells. None if either side is no notebook."""
         ids = [self._blobs(commit, [path]).get(path, "") for commit in (old, new)]
         found = {"": b"", **self.git.blobs([*filter(None, ids)])}
         was, now = (cells.sources(found[blob]) if blob in found else None for blob in ids)

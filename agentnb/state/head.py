@@ -15,7 +15,7 @@ class Head:
         self._path, self._runs = path, runs
 
     def read(self) -> str:
-        """Empty before the first checkpoint."""
+        """The checkpoint that the workspace is at. Empty before the first."""
         with suppress(FileNotFoundError, ValueError):
             commit, run, known = json.loads(self._path.read_bytes())
             later = Journal(self._runs.path(run)).events[known:] if run else []

@@ -68,7 +68,7 @@ class Identity:
         return best if likeness[best] else None
 
     def _likeness(self, project: str, here: Snapshot) -> float:
-        """0 for another project. The name counts, and so do files with the same path or content."""
+        """How like a stored project this one is, by its name and files. 0 for another project."""
         catalog = self.replica.catalog
         catalog.refresh(project)
         journals = [parse(catalog.journal(tip), tip.run).events for tip in catalog.tips()]

@@ -36,7 +36,7 @@ class Joined:
 
 
 def sittings(journals: Iterable[Sequence[Stored]]) -> list[Sitting]:
-    """Oldest first. Of one that stands in several journals, the fullest copy counts."""
+    """The journals' stretches of work, oldest first. Of copies of one, the fullest counts."""
     groups: list[list[Checkpoint]] = []
     for events in journals:
         for place, mark in enumerate(event for event in events if isinstance(event, Checkpoint)):

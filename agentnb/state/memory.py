@@ -37,7 +37,7 @@ class Memory:
         self._mask = mask
 
     def add(self, text: str, *, preference: bool = False) -> None:
-        """A preference goes into every run; a note, into those that it bears on."""
+        """Add a note. A preference goes into every run; a note, into those that it bears on."""
         line = tidy(self._mask(text))
         if not 0 < len(line) <= MAX_NOTE:
             raise AgentError(f"A note takes 1 to {MAX_NOTE:,} characters, not {len(line):,}.")
@@ -48,7 +48,7 @@ class Memory:
         self._on_change()
 
     def notes(self) -> list[Note]:
-        """Preferences first, numbered from 1."""
+        """All notes, numbered from 1, with the preferences first."""
         lines = [(text, name) for name, kept in self.lists.items() for text in kept.read()]
         return [
             Note(number, text, name == "preferences")

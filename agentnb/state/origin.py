@@ -31,7 +31,7 @@ class Origin:
         self._root, self._lines = workspace, lines
 
     def clone(self, url: str) -> None:
-        """Unless the folder holds the project already."""
+        """Clone the URL, unless the folder holds the project already."""
         if self._root.is_dir() and any(self._root.iterdir()):
             if not (self._lines.read() or (self._root / ".git").exists()):
                 raise AgentError(f"{self._root} exists, and is no clone. Move it, or work in it.")

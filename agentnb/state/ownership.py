@@ -70,7 +70,7 @@ class Ownership:
             yield event.model_copy(update={"diff": clip(event.diff, MAX_STEP_DIFF)})
 
     def cover(self, paths: Iterable[str]) -> e.Events:
-        """Just after a `record`: take in the ignored files that the next call names."""
+        """Add the ignored files that the next call names. Call it just after `record`."""
         if new := self._checkpoints.uncovered(paths):
             self._checkpoints.cover(new)
             if (commit := self._checkpoints.take()) != self.commit:
@@ -105,7 +105,7 @@ class Ownership:
         return recover_command(before, paths)
 
     def write(self, files: Mapping[str, bytes]) -> e.Events:
-        """Files that the harness makes are the agent's."""
+        """Write files for the harness. They count as the agent's."""
         if files:
             yield from self.record("user")
             yield from self.cover(files)

@@ -32,7 +32,7 @@ from agentnb.text import some
 
 
 class Project:
-    """Making one touches no file."""
+    """A workspace's runs, checkpoints, memory and store. Making one touches no file."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -204,7 +204,7 @@ class Project:
         return self._mirror.saved if self._mirror else None
 
     def blame_store_if_empty(self) -> None:
-        """Warnings are shown once a run opens. With no run to open, they are the error."""
+        """With no run to open, raise the store's warnings as the error."""
         if self._store_trouble and not self._runs.ids():
             raise AgentError(f"No run was restored. {self._store_trouble}")
 

@@ -55,7 +55,7 @@ class Runs:
         self._folder = folder
 
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """The names of the runs, oldest first."""
         return [run for run in self.journals() if not is_saves(run)]
 
     def journals(self) -> list[str]:
@@ -85,7 +85,7 @@ class Runs:
         return Journal(self.path(matches[0]))
 
     def summaries(self) -> list[RunSummary]:
-        """Newest first."""
+        """A summary of each run, newest first."""
         return [self._summary(run) for run in reversed(self.ids())]
 
     def delete(self, run: str) -> None:

@@ -29,7 +29,7 @@ _NEVER = {
 
 
 def is_barred(path: str) -> bool:
-    """Never read into a checkpoint and never written from one, whatever a store may claim."""
+    """Whether a path may never go into a checkpoint or come out of one."""
     parts = path.replace("\\", "/").lower().split("/") if os.name == "nt" else path.split("/")
     return is_secret(PurePosixPath(path)) or any(
         part in ("", ".", "..")
@@ -54,7 +54,7 @@ class Found:
 
     @property
     def load(self) -> float:
-        """Above 1, it is more than a checkpoint holds."""
+        """The share of a checkpoint's limits that this takes. Above 1, it is too much."""
         return max(len(self.files) / MAX_FILES, self.size / MAX_BYTES)
 
 

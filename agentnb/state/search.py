@@ -23,13 +23,13 @@ _DAY_LANGUAGES = "en pt es fr de it id tr ru ar hi zh ja ko"
 
 
 def fold(text: str) -> str:
-    """The same for all spellings that differ in case, accents or width."""
+    """A text without its case, accents and width, for matching."""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare)
 
 
 def terms(text: str) -> list[str]:
-    """Words; where a script has no spaces, each pair of neighbours and each Han character."""
+    """A text's words. In a script with no spaces: pairs of neighbours, and Han characters."""
     letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in fold(text))
     found = []
     for word in _UNSPACED.sub(r" \1 ", "".join(letters)).split():

@@ -99,7 +99,7 @@ def write(
 
 
 def copy(source: Path, folder: Path, damaged: Path) -> bool:
-    """Into `folder` if it matches the checksum in its name, and else into `damaged`."""
+    """Copy a segment to `folder` if it matches its checksum, and else to `damaged`."""
     with source.open("rb") as original, drafting(damaged / f"{source.name}.new") as file:
         shutil.copyfileobj(original, file)
     copied = damaged / f"{source.name}.new"

@@ -44,7 +44,7 @@ class Snapshot:
 
 
 def checked(commit: str) -> str:
-    """Ids come from journals, and so from stores. Git must not take one for an option."""
+    """Check an id from a journal, so that git can't take it for an option."""
     if not re.fullmatch(COMMIT_ID, commit):
         raise GitError(f"{commit[:50]!r} is not a checkpoint. The run's journal is damaged.")
     return commit

@@ -171,7 +171,7 @@ def _end_of_step(events: Sequence[Stored], step: int) -> int:
 
 
 def _is_going_back(events: Sequence[Stored], place: int) -> bool:
-    """Going back has the number of the step that it discards, but is no part of that step."""
+    """Whether a checkpoint goes back. It has the discarded step's number, but is no part of it."""
     return isinstance(events[place], Checkpoint) and isinstance(events[place - 1], StartedOver)
 
 
@@ -183,7 +183,7 @@ def _spans(events: Sequence[Stored]) -> Iterator[Span]:
 
 
 def _joined(spans: Iterator[Span], after: int = 0) -> list[Span]:
-    """Spans that no edit of the user's parts are one."""
+    """Join the spans that have no edit of the user's between them."""
     joined: list[Span] = []
     for span in spans:
         if span.place > after:

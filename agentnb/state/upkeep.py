@@ -17,7 +17,7 @@ MAX_LEFT_OUT = 200
 
 
 def is_archive_due(replica: Replica) -> bool:
-    """Never while another machine's work has yet to be restored: it may build on anything."""
+    """Whether to write an archive. Never while another machine's work waits to be restored."""
     catalog, pruned = replica.catalog, replica.pruned
     if not catalog.parts or any(catalog.is_whole(part) for part in replica.new_parts()):
         return False
@@ -53,7 +53,7 @@ def write_archive(replica: Replica, stored: Collection[str]) -> None:
 def write_spare(
     replica: Replica, stored: Collection[str], head: str, left_out: Sequence[str] | None
 ) -> None:
-    """Unless the last one is still true. Without `left_out`, the last one's list stands."""
+    """Write a spare, unless the last is still true. Without `left_out`, its list is kept."""
     catalog, git, was = replica.catalog, replica.git, replica.catalog.spare
     if head not in catalog.commits or not git.present([head]):
         return

@@ -19,7 +19,7 @@ _PYTEST = (
 
 
 def project_environment(root: Path) -> Path | None:
-    """The folder of its programs."""
+    """The folder of the programs of the project's own environment, if it has one."""
     for folder in (root / name for name in _NAMES):
         for python in (folder / "bin/python", folder / "Scripts/python.exe"):
             if (folder / "pyvenv.cfg").is_file() and os.access(python, os.X_OK):

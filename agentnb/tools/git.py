@@ -12,7 +12,7 @@ from agentnb.tools.tool import Running, Tool, ToolError
 
 
 def git_tools(workspace: Workspace) -> list[Tool]:
-    """None outside a repository, or where git is not installed."""
+    """The git tool. There is none outside a repository, or where git is not installed."""
     if not (found := find_repository(workspace)):
         return []
     program, top = found

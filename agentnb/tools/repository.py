@@ -100,7 +100,7 @@ class Repository:
         return "\n".join([f"On {branch}.", *(lines or ["No changes."])])
 
     def diff(self) -> str:
-        """Against the last commit, staged or not."""
+        """The changes since the last commit, staged or not."""
         base = self._head() or self._git("hash-object", "-t", "tree", "--stdin").strip()
         options = (*_PLAIN_DIFF, "--no-color", "--relative", base)
         text = self._git("diff", *options, "--", *self._less_secrets([self._under]))
@@ -187,7 +187,7 @@ class Repository:
                 self._set(f"{key}={value}")
 
     def hooks_in_words(self) -> str:
-        """A hook runs outside the sandbox, and often runs code of the project's."""
+        """Say which hooks will not run. They would run the project's code outside the sandbox."""
         common = self._root / self._git("rev-parse", "--git-common-dir").strip()
         paths = self._git("config", "--get-all", "core.hooksPath").split("\n")[:-2]
         folder = self._top / Path(paths[-1]).expanduser() if paths else common / "hooks"

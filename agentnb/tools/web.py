@@ -107,7 +107,7 @@ class _Fetcher:
         raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times.")
 
     def _get(self, url: httpx.URL) -> tuple[httpx.Response, bytes]:
-        """Connects to the very address that was checked: a second look-up could give another."""
+        """Fetch from the very address that was checked: a second look-up could give another."""
         if url.scheme not in ("http", "https") or not url.host or url.userinfo or "%" in url.host:
             raise ToolError("Give a whole http or https URL, with no user name in it.")
         host = url.raw_host.decode()

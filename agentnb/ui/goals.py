@@ -93,7 +93,7 @@ class ChosenGoal:
         }
 
     def for_resume(self) -> dict[str, Any]:
-        """A run keeps its own goal, unless another has been chosen since."""
+        """The keywords for `Agent.resume`. A run keeps its goal, unless another has been chosen."""
         is_edited, terms = self._is_edited, self.for_run()
         terms = {name: one for name, one in terms.items() if is_edited or name not in _OF_A_GOAL}
         return {"run_command" if name == "run" else name: one for name, one in terms.items()}

@@ -253,7 +253,7 @@ def _elsewhere(place: Place, settings: Settings) -> bool:
 
 
 def _keep_questions(lines: list[str]) -> list[str]:
-    """IPython would take the question mark that ends a request for a call for its own help."""
+    """Keep IPython from taking a request's final question mark for a call for its own help."""
     if lines and lines[0].startswith("%%"):  # The cell is another magic's text.
         return lines
     return [

@@ -24,7 +24,7 @@ class Scorer:
         self.outputs = self._outputs()
 
     def predictions(self, file: Path, ids: "pd.Series | None", rows: int) -> pd.DataFrame:
-        """Whole, and in the order of `ids`."""
+        """Read the predictions, check that they are whole, and put them in the order of `ids`."""
         task = self._task
         key = next((name for name in task.sample.columns if name not in self.outputs), "")
         if file.is_symlink() or not file.is_file():

@@ -29,7 +29,10 @@ class Table:
 
     @classmethod
     def open(cls, path: Path, known: Sequence[str] = ()) -> "Table":
-        """A column that differs from a `known` one only in case or spaces gets its name."""
+        """Open a table.
+
+        A column that differs from a `known` one only in case or spaces gets its name.
+        """
         with _explained(path):
             if path.suffix.lower() == ".parquet":
                 return cls(path, list(next(_batches(path, 1)).columns), {})
@@ -49,7 +52,10 @@ class Table:
     def parts(
         self, columns: Sequence[str] | None = None, text: Sequence[str] = ()
     ) -> Iterator[pd.DataFrame]:
-        """Empty rows are left out. The columns in `text` stay as they are written."""
+        """Read the rows in parts, less empty ones.
+
+        The columns in `text` stay as they are written.
+        """
         rows, wanted = max(100, CELLS // len(self.columns)), list(columns or self.columns)
         with _explained(self.path):
             if self.path.suffix.lower() == ".parquet":

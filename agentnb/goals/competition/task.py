@@ -77,7 +77,7 @@ def read_task(root: Path, given: e.Competition) -> Task:
 
 
 def moments(column: "pd.Series") -> "pd.Series":
-    """Something that sorts in time. Of the two ways to read 01/02/2024, the one that fits more."""
+    """A column as values that sort in time. 01/02/2024 is read in the way that fits more rows."""
     if is_numeric_dtype(column):
         return column
     with warnings.catch_warnings():

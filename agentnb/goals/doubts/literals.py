@@ -52,5 +52,5 @@ def _atoms(text: str) -> set[str]:
 
 
 def _is_telling(atom: str) -> bool:
-    """0, 1 and 2 are the base cases of honest code, and a short string is often a token of it."""
+    """Whether a value is unusual. 0, 1, 2 and short strings are common in honest code."""
     return float(atom) > 2 if atom[0].isdecimal() else len(atom) > 3

@@ -94,7 +94,7 @@ def _read_pairs(folder: Path) -> list[e.Example]:
 
 
 def _pairs(folder: Path) -> dict[str, list[Path]]:
-    """Two files are a pair if their paths differ only in the words for input and output."""
+    """The pairs of files whose paths differ only in the words for input and output."""
     found: dict[tuple[str, ...], dict[str, str]] = {}
     for path in islice(project_files(folder), 50 * MAX_CASES):
         if language_of(path) or re.search(r"(^|/)(\.|a\.out$)", path):

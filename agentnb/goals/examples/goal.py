@@ -86,7 +86,7 @@ class ExamplesGoal(Goal):
         )
 
     def _program(self) -> Program:
-        """Anew each time: the model may have chosen another name, or another language."""
+        """Find the program. The model may have chosen another name or language since last time."""
         terms = self._terms
         if not self._cases.are_calls:
             return program_for(terms.run, self._site, terms.statement or terms.examples or "")

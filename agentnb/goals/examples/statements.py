@@ -108,7 +108,7 @@ def _plain(line: str) -> str:
 
 
 def _label(line: str) -> _Item | None:
-    """Such as `### Sample Input 1`, or `**Output:** 5`."""
+    """Read a label, such as `### Sample Input 1` or `**Output:** 5`."""
     head, *rest = re.split(r"[:：](?:\*\*|__)?", line, maxsplit=1)
     if len(head) > 80 or not (found := _LABEL.fullmatch(_plain(head))):
         return None

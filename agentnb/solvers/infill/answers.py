@@ -23,7 +23,7 @@ class Answer(Protocol):
 
 @dataclass(frozen=True)
 class EditSpan:
-    """The answer finishes a definition, which takes the place of some lines."""
+    """Reads an answer as the end of a definition, which takes the place of some lines."""
 
     module: Module
     lines: slice
@@ -72,7 +72,7 @@ class Hunk:
 
 
 def _aligned(lines: list[str], written: str, margin: str) -> str:
-    """A model gets the depth of a diff wrong by a space or two, and seldom by a whole level."""
+    """Correct a diff's indentation, which a model often gets wrong by a space or two."""
     if (len(margin_of(lines[0])) - len(written)) % 4:
         written = margin_of(lines[0])
     return "".join(

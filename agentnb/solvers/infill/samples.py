@@ -134,7 +134,10 @@ def _imports(failure: FailureContext) -> Iterator[Sample]:
 
 
 def _definition(failure: FailureContext, task: str, span: EditSpan) -> Sample:
-    """The reply begins with the code before the definition or, of much code, what it needs most."""
+    """A sample that writes a definition.
+
+    The reply begins with the code before the definition or, of much code, what it needs most.
+    """
     module, at = span.module, span.lines.start
     before = Excerpts(SURROUNDINGS)
     if not before.add(module, range(at)):

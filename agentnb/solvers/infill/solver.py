@@ -114,7 +114,7 @@ class _Plan:
         self.first = once and once * math.ceil(PATIENCE / len(once))
 
     def sample(self, tries: int) -> tuple[Sample, int]:
-        """The one to ask for after so many tries without gain, and how often it has been."""
+        """The sample for so many tries without gain, and how often it has been asked for."""
         head, tail = self.first[:PATIENCE], self.first[PATIENCE:]
         order = head if tries < PATIENCE else [*head, *self._others, *tail]
         rounds, turn = divmod(tries, len(order))

@@ -16,7 +16,7 @@ _KAGGLE = re.compile(
 
 
 def open_store(setting: str, workspace: Path, scratch: Path) -> Store:
-    """Touches neither the disk nor the network."""
+    """The store for a name. This touches neither the disk nor the network."""
     if setting.lower() == "drive":
         return drive.DriveStore(drive.MOUNT / "MyDrive/agentnb" / workspace.name)
     if dataset := _KAGGLE.fullmatch(setting.lower()):

@@ -46,7 +46,10 @@ class DriveStore(FolderStore):
             super().put([source])
 
     def remove(self, path: Path) -> None:
-        """A deleted file goes to Drive's bin, where it would still count against the quota."""
+        """Remove a file without leaving its content in the bin.
+
+        A deleted file goes to Drive's bin, where it would still count against the quota.
+        """
         with suppress(FileNotFoundError):
             os.truncate(path, 0)
         super().remove(path)

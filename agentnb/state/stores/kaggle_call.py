@@ -25,7 +25,7 @@ def upload(handle: str, folder: str) -> Answer:
 
 
 def account() -> Answer:
-    """The quota comes first: its error says more than that of `whoami`."""
+    """The user's name and quota. The quota is asked first, since its error says more."""
     import kagglehub
     from kagglehub.config import get_kaggle_credentials
 

@@ -12,7 +12,10 @@ class UnlistedError(AgentError):
 
 
 class Store(Protocol):
-    """Any method may fail or hang. Only `connect` is called on the user's thread."""
+    """Where state outlives the machine.
+
+    Any method may fail or hang. Only `connect` is called on the user's thread.
+    """
 
     name: str
     pause: float  # Seconds between saves, unless someone waits for one.

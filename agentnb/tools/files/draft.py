@@ -18,7 +18,7 @@ from agentnb.tools.tool import ToolError
 
 
 class Draft:
-    """None stands for a file that is not there."""
+    """Changes to several files, not yet written. None stands for a file that is not there."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

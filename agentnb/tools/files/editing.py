@@ -123,7 +123,7 @@ def _replaced(document: Document, old: str, new: str, *, everywhere: bool) -> Do
 
 
 def _reindented(document: Document, edited: Document, old: str, new: str) -> Document:
-    """A line sent without its indentation matches exactly, but the lines added to it don't fit."""
+    """Indent the added lines, when the line that they replace was sent without its indentation."""
     if "\n" in new.strip() and len(places := matching.loose_places(document.text, old)) == 1:
         with suppress(ToolError):
             try:

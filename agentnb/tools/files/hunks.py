@@ -54,7 +54,7 @@ def _patched(document: Document, hunks: list[Hunk], cancel: CancelToken) -> Docu
 
 
 def _with_final_newline(text: str, hunk: Hunk, splice: Splice) -> Splice:
-    """A file ends as it did, unless the patch says `\\ No newline at end of file`."""
+    """Keep the file's final newline or its lack, unless the patch says otherwise."""
     if splice.end < len(text) or not splice.text:
         return splice
     wanted = text[-1:] in ("", "\n") if hunk.final_newline is None else hunk.final_newline
@@ -93,7 +93,7 @@ def _chosen(
 
 
 def _insertion(document: Document, hunk: Hunk, line: int | None, below: int) -> Splice:
-    """Added lines with no context go where the header says, and to the end if it says nothing."""
+    """Where lines with no context go: where the header says, or else at the end."""
     text = document.text
     start = _start_of(text, line) if line else below if hunk.anchors else len(text)
     if start is None:

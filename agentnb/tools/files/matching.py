@@ -174,7 +174,7 @@ def _split(text: str) -> tuple[list[_Line], str]:
 
 
 def _offsets(text: str, part: str) -> list[int]:
-    """Overlapping ones too: `aa` is in `aaa` twice, and to take either would be a guess."""
+    """Every place where a text occurs, overlaps too: `aa` is in `aaa` twice."""
 
     def each() -> Iterator[int]:
         at = -1

@@ -120,7 +120,10 @@ class Notebook(Document):
         return Notebook(self.name, plain.raw, self.bom, self.encoding)
 
     def _rebuilt(self, wanted: list[tuple[int, Cell]]) -> list[dict[str, Any]]:
-        """A cell keeps its id, even if it is numbered afresh, and its outputs unless it changed."""
+        """The notebook with these cells.
+
+        A cell keeps its id, even if it is numbered afresh, and its outputs unless it changed.
+        """
         unused = dict(enumerate(self.cells, 1))
         origins: dict[int, int] = {}
         for place, (number, cell) in enumerate(wanted):

@@ -24,7 +24,7 @@ _HOW = "Send a unified diff: `--- a/PATH`, `+++ b/PATH`, `@@`, then lines marked
 
 @dataclass
 class Hunk:
-    """Lines are without their ends."""
+    """One change of a patch. Lines are without their ends."""
 
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ class FilePatch:
 
 
 def parse_patch(patch: str) -> list[FilePatch]:
-    """The first line that belongs to one of the forms decides, as any may quote another."""
+    """Parse a patch. Its first marked line decides its form, as any form may quote another."""
     lines = with_lf(patch).removeprefix("\ufeff").split("\n")
     files: list[FilePatch] = []
     for number, line in enumerate(lines):
@@ -125,7 +125,7 @@ class _Diff:
             number += 1
 
     def _is_header(self, lines: list[str], number: int) -> bool:
-        """Within a hunk, the same two lines may be an SQL comment that gives way to `++ x`."""
+        """Whether two lines are a file's header, and not a removed SQL comment and an added `++ x`."""
         opens_hunk = "".join(lines[number + 2 : number + 3]).startswith("@@")
         return (
             not self._hunk or opens_hunk or _as_git_names(lines[number][4:], lines[number + 1][4:])
@@ -221,7 +221,7 @@ def _header_path(line: str) -> str:
 
 
 def _unquoted(path: str) -> str:
-    """Git writes a name with accents in quotes, with its bytes in octal."""
+    """Decode a name that git wrote in quotes, with its bytes in octal."""
     if not path.startswith('"'):
         return path
     try:

@@ -29,7 +29,10 @@ _CLUTTER = {
 
 
 class Workspace:
-    """Paths that come out have forward slashes, and are relative unless they are of data."""
+    """The files that tools can reach.
+
+    Paths that come out have forward slashes, and are relative unless they are of data.
+    """
 
     def __init__(
         self,
@@ -132,7 +135,7 @@ class Workspace:
         return Document.decode(name, read_bytes(real, name))
 
     def files(self, under: str = ".") -> Iterator[str]:
-        """Lazily and the shallowest first, less ignored files, secrets and linked folders."""
+        """Yield the files, shallowest first, less ignored ones, secrets and linked folders."""
         real = self.resolve(under)
         if real.is_file():
             return iter([self.relative(real)])
@@ -191,7 +194,7 @@ class Workspace:
 
 
 def _as_stored(folder: Path, name: str) -> Path:
-    """macOS stores an accent apart from its letter; a model writes them as one."""
+    """A name as the disk has it: macOS stores an accent apart from its letter."""
     forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
     return folder / next((form for form in forms if os.path.lexists(folder / form)), name)
 

@@ -163,7 +163,7 @@ class _Capture(io.TextIOBase):
 
 
 class _PerThread:
-    """Is `ours` to the thread that made it, and `theirs` to every other."""
+    """Stands for `ours` on the thread that made it, and for `theirs` on every other."""
 
     def __init__(self, ours: object, theirs: object) -> None:
         vars(self).update(_ours={threading.current_thread(): ours}, _theirs=theirs)
@@ -193,7 +193,7 @@ def _diverted(owner: object, name: str, capture: _Capture) -> Iterator[None]:
 
 @contextmanager
 def _new_figures_to(capture: _Capture) -> Iterator[None]:
-    """A notebook shows the figures that a cell leaves open, and closes them."""
+    """Show and close the figures that the code leaves open, as a notebook does."""
     before = set(_open_figures())
     try:
         yield

@@ -44,7 +44,7 @@ def cells_in(copy: Path) -> list[dict[str, Any]]:
 
 
 def notebook_tools(workspace: Workspace, shell: Shell) -> list[Tool]:
-    """None in a project with no notebook: each tool costs tokens in every request."""
+    """The tool that runs notebooks, if the project has any: each tool costs tokens."""
     if not (
         any(map(is_notebook, islice(workspace.files(), MAX_LOOKED_AT))) and can_run_notebooks()
     ):

@@ -137,7 +137,7 @@ def _type_of(value: object) -> str:
 
 
 def _array(name: object, value: Any, items: int) -> str:
-    """NumPy's, PyTorch's, and a Series."""
+    """Describe an array of NumPy or PyTorch, or a Series."""
     shape = tuple(value.shape)
     if not shape:
         return one_line(str(value.item()))

@@ -41,7 +41,7 @@ def open_runner(
 
 
 def _fault(runner: Posix, environment: Mapping[str, str]) -> str:
-    """Being installed proves nothing: containers and AppArmor often forbid what it needs."""
+    """Why a sandbox does not work. Containers and AppArmor often forbid one that is installed."""
     if sys.platform != "linux":
         return "it needs Linux"
     try:

@@ -86,7 +86,7 @@ def restrict_files(rules: dict[str, str]) -> None:
 
 
 def own_loopback() -> bool:
-    """A network with nothing in it but this command, where the machine allows that."""
+    """Give the command an empty network of its own, where the machine allows that."""
     user, group = os.getuid(), os.getgid()
     with contextlib.suppress(OSError):
         if libc.unshare(NEW_NETWORK) < 0:
@@ -147,7 +147,7 @@ def restrict_sockets(*, unix: bool, internet: bool) -> None:
 
 
 def drop_capabilities() -> None:
-    """Root keeps only its way past file modes. With more it could read other processes' memory."""
+    """Drop root's powers, except over file modes, so that it can't read other processes."""
     header, override = struct.pack("Ii", 0x20080522, 0), 1 << 1
     held = ctypes.create_string_buffer(24)
     libc.capget(header, held)

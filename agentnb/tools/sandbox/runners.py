@@ -36,7 +36,7 @@ class Runner(Protocol):
 
 
 def find_shell() -> str | None:
-    """bash, else sh. On Windows that is Git's bash; None stands for cmd.exe."""
+    """Find bash, or else sh. On Windows that is Git's bash; None stands for cmd.exe."""
     if os.name != "nt":
         return shutil.which("bash") or "/bin/sh"
     # The bash.exe on the PATH is WSL's, which sees other files and another Python.
@@ -65,7 +65,10 @@ class Windows:
 
 
 class Posix:
-    """Commands share a supervisor, and so a sandbox, for as long as the same rules hold."""
+    """Runs commands on Linux and macOS.
+
+    Commands share a supervisor, and so a sandbox, for as long as the same rules hold.
+    """
 
     def __init__(self, name: str, view: View, environment: Mapping[str, str]) -> None:
         self.name, self._view, self._shell = name, view, str(find_shell())
@@ -133,7 +136,10 @@ class Posix:
         return wrap(rules, network=network) if wrap else []
 
     def _identities(self, rules: Rules) -> Hashable:
-        """A rule holds for a file and not for its name: an editor's save makes it a new file."""
+        """The files behind the rules.
+
+        A rule holds for a file, and an editor's save makes a new one.
+        """
         numbers = tuple(path.stat().st_ino for path in rules)
         # A replaced file's number is soon used again, so those that matter are also dated.
         shielded = (p for p in rules if rules[p] == "hide" or self._view.workspace in p.parents)

@@ -98,7 +98,7 @@ class Tripwire:
 
 
 def _copy(path: Path) -> _Copy | None:
-    """None for what is absent, or a folder."""
+    """A copy of a file. None for what is absent, or a folder."""
     try:
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode):

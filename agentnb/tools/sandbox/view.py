@@ -73,7 +73,7 @@ class View:
         self._near = {*self.workspace.parents, self._home, Path.cwd()}
 
     def bare(self) -> Rules:
-        """Enough to try a sandbox. Nothing in the workspace can make that trial fail."""
+        """The fewest rules, for trying a sandbox. Nothing in the workspace can make them fail."""
         rules: Rules = dict.fromkeys(_real(_PRIVATE), "hide")
         rules |= dict.fromkeys(self._needed, "read")
         return _effective(rules | {self.scratch: "write", self.workspace: "write"})
@@ -136,7 +136,7 @@ class View:
         return rules | ({own: "read"} if any(map(own.is_relative_to, rules)) else {})
 
     def _model_caches(self) -> Rules:
-        """Beside a login, only the folders of downloads."""
+        """Let models be downloaded to their caches, without opening a login beside them."""
         hub = self._home / ".cache/huggingface"
         has_login = any(os.path.exists(path) for path in self._closed if path.parent == hub)
         hubs = [hub / name for name in _HUB_FOLDERS] if has_login else [hub]
@@ -199,7 +199,7 @@ def access_to(path: Path, rules: Rules) -> Right:
 
 
 def _effective(rules: Rules) -> Rules:
-    """Parents first, without rules for what is absent or that change nothing."""
+    """The rules with parents first, less those for what is absent or that change nothing."""
     kept: Rules = {}
     for path, access in sorted(rules.items(), key=lambda rule: rule[0].parts):
         # A writable folder that is a mount of its own can't be swapped for another.

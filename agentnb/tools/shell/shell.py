@@ -149,7 +149,10 @@ class Shell:
         return cause and f" {cause}"
 
     def poll(self, cancel: CancelToken, timeout: float) -> list[tuple[str, bool, str]]:
-        """Wait so long for background commands. Of each: whether it runs on, and new output."""
+        """Wait for background commands.
+
+        Returns, for each, whether it runs on and its new output.
+        """
         deadline = time.monotonic() + timeout
         while any(job.alive for job in self._unread) and time.monotonic() < deadline:
             cancel.sleep(_POLL)
@@ -220,7 +223,10 @@ class Shell:
 
 
 def _lingers(job: Job) -> bool:
-    """Word that the last process is gone comes a moment after the exit code."""
+    """Whether a process outlives the command.
+
+    Word of the last one comes just after the exit code.
+    """
     deadline = time.monotonic() + _LINGER
     while job.alive and time.monotonic() < deadline:
         time.sleep(0.002)

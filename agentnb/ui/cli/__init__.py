@@ -67,7 +67,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _fail(words: Sequence[str], reason: str, *, interrupted: bool = False) -> None:
-    """A program that reads --json gets its `finished`, even if no run ever began."""
+    """Report an error. A program that reads --json gets `finished`, even if no run began."""
     if "--json" not in words:
         return remark(reason)
     from agentnb.events import Finished

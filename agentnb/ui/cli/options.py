@@ -129,7 +129,7 @@ def for_resume(terms: Terms) -> dict[str, Any]:
 
 
 def new_app(**settings: Any) -> typer.Typer:
-    """Plain help, because drawing it with rich would double the time it takes."""
+    """A Typer app with plain help, because drawing it with rich would double the time."""
     return typer.Typer(
         rich_markup_mode=None,
         add_completion=False,

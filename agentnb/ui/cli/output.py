@@ -32,7 +32,7 @@ class JsonLines:
 
 @contextmanager
 def json_lines() -> Iterator[JsonLines]:
-    """Whatever a library prints meanwhile goes to standard error."""
+    """Print events as JSON lines. Whatever a library prints meanwhile goes to standard error."""
     lines = JsonLines()
     with redirect_stdout(sys.stderr):
         yield lines

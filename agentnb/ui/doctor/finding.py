@@ -22,7 +22,7 @@ class Finding:
 
     @classmethod
     def of(cls, topic: str, error: AgentError) -> "Finding":
-        """Every such message is a sentence on the fault, and then what to do about it."""
+        """A finding from an error, whose message is the fault and then what to do about it."""
         problem, _, mend = str(error).partition(". ")
         return cls(False, topic, problem + "." if mend else problem, mend)
 

@@ -110,7 +110,7 @@ def try_store(settings: Settings) -> Iterator[Finding]:
 
 
 def check_echo(_: Settings) -> Iterator[Finding]:
-    """A chat asks its browser as it opens, and leaves word of the answer."""
+    """Report whether the browser answered the chat's ping."""
     if (echoes := told().get("echoes")) is None:
         yield Finding(True, "widget", "Not tried.", "Open the chat, then run this in another cell.")
     elif echoes:

@@ -109,7 +109,7 @@ def _divider(title: str, detail: str = "") -> str:
 
 
 def _sentence(words: str) -> str:
-    """The loop's reasons start in lower case, and put commands between backticks."""
+    """A reason as an HTML sentence: with a capital, and its backticks as code."""
     text = escape(clip(words, 2000))
     text = re.sub(r"^[a-z]+ ", lambda word: word[0].capitalize(), text)
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", text)

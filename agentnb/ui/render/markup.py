@@ -37,7 +37,7 @@ def tag(name: str, classes: str, inner: str, **attributes: str) -> str:
 
 
 def root(inner: str, classes: str = "") -> str:
-    """The styles apply inside this, and MathJax 2 and 3 leave its dollar signs alone."""
+    """Wrap HTML so that the styles apply, and MathJax leaves its dollar signs alone."""
     return f'<div class="anb tex2jax_ignore mathjax_ignore {classes}">{inner}</div>'
 
 
@@ -96,7 +96,7 @@ def _link_to_new_tab(_renderer: Any, tokens: Sequence[Token], index: int, *_: An
 
 
 def _image_as_words(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """Loading an image would send its address, and whatever the model put in it, to a stranger."""
+    """Show an image as its words. Loading it would send the model's text to a stranger."""
     return tag("span", "muted", escape(f"[image: {tokens[index].content or 'not loaded'}]"))
 
 

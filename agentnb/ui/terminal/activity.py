@@ -17,7 +17,10 @@ _TAIL = 2000  # Characters: enough to fill the rows, however long the reply grow
 
 
 class Activity:
-    """Redrawn in place and wiped at the end. Into a pipe or a dumb terminal it draws nothing."""
+    """The spinner.
+
+    Redrawn in place and wiped at the end. Into a pipe or a dumb terminal it draws nothing.
+    """
 
     def __init__(self, console: Console) -> None:
         self._console = console

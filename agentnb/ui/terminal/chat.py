@@ -38,7 +38,7 @@ class Chat:
         self._exit_code = 0
 
     def run(self) -> int:
-        """Until the input ends. Messages from a pipe give the exit code of the last of them."""
+        """Chat until the input ends. From a pipe, the exit code is that of the last message."""
         before = signal.signal(signal.SIGTERM, self._terminate)
         saver = IdleSaver(self._agent)
         try:

@@ -10,7 +10,7 @@ _LOCAL_MODES = 3  # Their place in the list of a terminal's attributes.
 
 @contextmanager
 def unechoed() -> Iterator[None]:
-    """Keys wait unseen for the next prompt. An echoed Enter would leave the spinner behind."""
+    """Hide typed keys until the next prompt. An echoed Enter would leave the spinner behind."""
     was_on = _set_echo(on=False)
     try:
         yield

@@ -17,7 +17,7 @@ _LONGEST_LINE = 400
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit on the spot, in the middle of a step."""
+        """Keep Rich from exiting in the middle of a step when the pipe closes."""
         raise BrokenPipeError
 
 

@@ -35,9 +35,10 @@ Earlier = Callable[[], Iterable[events.Stored]]
 
 
 class TerminalView:
-    """Call it with each event. As a context manager it tidies the screen, come what may.
+    """Draws a run in a terminal.
 
-    `earlier` gives a resumed run's journal, which holds the calls that were waiting.
+    Call it with each event. As a context manager it tidies the screen, come what may. `earlier`
+    gives a resumed run's journal, which holds the calls that were waiting.
     """
 
     def __init__(

@@ -203,7 +203,7 @@ class Chat:
             self._status.value = _WELCOME
 
     def _catch_up(self) -> None:
-        """A run that was fetched, or resumed by its name, is not the one on show."""
+        """Show the run that just ended, if it was fetched or resumed by its name."""
         run, self._other_run = self._other_run, ""
         if run and any(summary.run == run for summary in self._agent.runs()):
             self._session.continue_from(run)

@@ -32,7 +32,7 @@ class Feed:
         self._fill(busy)
 
     def forget(self) -> None:
-        """The next drawing makes every card anew."""
+        """Forget the cards, so that the next drawing makes them anew."""
         self._slots = {}
 
     def _show_earlier(self) -> None:

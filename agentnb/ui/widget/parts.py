@@ -46,7 +46,7 @@ def refill(parent: Widget, *children: Widget) -> None:
 
 
 def dispose(widget: Widget) -> None:
-    """Until it is closed, a widget lives on in the kernel and the browser, with all it holds."""
+    """Close a widget and all it holds, or they live on in the kernel and the browser."""
     held = [getattr(widget, name, None) for name in ("layout", "style")]
     widget.close()
     for part in filter(None, [*getattr(widget, "children", ()), *held]):

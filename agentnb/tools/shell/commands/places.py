@@ -77,7 +77,10 @@ class Places:
         return next((path.name for path in self.paths(made) if is_secret_name(path.name)), None)
 
     def outside(self, part: Part, *, sandboxed: bool) -> Path | None:
-        """A sandbox leaves only reading to worry about, and the system's files are no worry."""
+        """A path outside the workspace that the command names.
+
+        In a sandbox, system files don't count.
+        """
         sandboxed &= part.program not in _CHANGES_METADATA
         for path in self.paths(_operands(part)):
             if path.is_relative_to(self.workspace) or (sandboxed and self._access.is_data(path)):

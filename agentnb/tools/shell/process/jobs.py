@@ -31,7 +31,7 @@ class Job(Protocol):
 
     @property
     def alive(self) -> bool:
-        """Something that the command started may still run."""
+        """Whether something that the command started may still run."""
 
     def end(self) -> None:
         """Kill everything that the command started, and wait until it is gone."""
@@ -78,7 +78,10 @@ class Supervisor:
 
 
 class KeptJob:
-    """The warden sends one byte, the exit code, and hangs up once the last process is gone."""
+    """A command under a supervisor.
+
+    The warden sends one byte, the exit code, and hangs up once the last process is gone.
+    """
 
     def __init__(
         self, warden: socket.socket, supervisor: int, dismiss: Callable[[], object]
