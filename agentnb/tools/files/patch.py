@@ -125,7 +125,7 @@ class _Diff:
             number += 1
 
     def _is_header(self, lines: list[str], number: int) -> bool:
-        """Whether two lines are a file's header, and not a removed SQL comment and an added `++ x`."""
+        """Whether two lines are a file's header, not a removed SQL comment and `++ x`."""
         opens_hunk = "".join(lines[number + 2 : number + 3]).startswith("@@")
         return (
             not self._hunk or opens_hunk or _as_git_names(lines[number][4:], lines[number + 1][4:])
