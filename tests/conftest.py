@@ -37,6 +37,9 @@ def isolate(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(OUTSIDE)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("_AGENTNB_NOTEBOOK", "{}")
+    # Loading our plugins, and threads that fight over two cores, would take most of the time.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("AGENTNB_HOME", str(home))
     monkeypatch.setenv("AGENTNB_CACHE", str(CACHE))

@@ -4,7 +4,7 @@ from agentnb import ScriptedModel
 from agentnb.agent import Agent
 from agentnb.models.protocol import Profile
 
-PYTEST = "python -m pytest -q -p no:hypothesispytest -p no:nbval -p no:anyio -p no:xdist"
+PYTEST = "python -m pytest -q"
 UNITTEST = "python -m unittest"
 BROKEN = "def area(width, height):\n    return width + height\n"
 MENDED = BROKEN.replace("+", "*")

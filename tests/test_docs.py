@@ -63,7 +63,6 @@ def model(monkeypatch):
         (folder / "test_parse.py").write_text("import parse\ndef test_it(): assert parse.WORKS\n")
         (folder / "pytest.ini").write_text("[pytest]\ntestpaths = test_parse.py\n")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     with FakeOllama(itertools.cycle([SOLUTION, "Done."])) as fake:
         monkeypatch.setenv("OLLAMA_HOST", fake.url)
         monkeypatch.setenv("OLLAMA_MODEL", fake.model)

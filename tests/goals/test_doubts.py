@@ -12,11 +12,6 @@ COPIED = "    if n == 12:\n        return 144\n    return 25\n"
 LUCKY = "    return 12 * n\n"
 
 
-@pytest.fixture(autouse=True)
-def quick_pytest(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-
 def attempt(workspace, *bodies, **terms):
     replies = [write("maths.py", HEAD + body) for body in bodies]
     return scripted(lay_out(workspace, PROJECT), replies)[0].run("write it", check=PYTEST, **terms)

@@ -249,7 +249,6 @@ def test_a_notebook_whose_command_crashes(workspace):
 def test_the_projects_own_tests_verify_only_what_they_run(
     workspace, monkeypatch, reply, outcome, words
 ):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     agent, _ = scripted(lay_out(workspace, SHAPES | {"shapes.py": MENDED}), [reply, "Done."])
     result = agent.run("go")
     assert (result.outcome, words in result.reason) == (outcome, True)

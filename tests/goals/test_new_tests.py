@@ -12,11 +12,6 @@ PROJECT = {"stats.py": MEAN, "test_stats.py": OLD}
 PROPOSE, SOLVE = write("test_median.py", NEW), write("stats.py", MEAN + MEDIAN)
 
 
-@pytest.fixture(autouse=True)
-def quick_pytest(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-
 def begin(workspace, replies, mode="ask", **terms):
     agent, model = scripted(lay_out(workspace, PROJECT), replies, mode=mode)
     return agent, model, agent.run("add median()", write_tests=True, **terms)

@@ -16,7 +16,6 @@ def scene(tmp_path, monkeypatch):
     made = Scene(tmp_path / "home")
     monkeypatch.setenv("HOME", str(made.home))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     yield made
     made.close()
 

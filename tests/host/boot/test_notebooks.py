@@ -203,7 +203,7 @@ def test_both_notebooks_run_top_to_bottom(
 def test_nbval_passes_the_agent_notebook(dist, ollama_on_path, become):
     become(machine)
     shutil.copy(dist / "agent.ipynb", ".")
-    command = [sys.executable, "-m", "pytest", "--nbval-lax", "agent.ipynb"]
+    command = [sys.executable, "-m", "pytest", "-pnbval.plugin", "--nbval-lax", "agent.ipynb"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert "4 passed" in done.stdout, done.stdout
 
@@ -271,7 +271,7 @@ def test_the_goal_kernel_as_it_ships(dist, become, workspace, monkeypatch):
 def test_a_real_model_works_on_a_goal_from_a_cell(dist, become, real_model, workspace, monkeypatch):
     become(kaggle, gpus=(), run_type="Batch")
     monkeypatch.setenv("OLLAMA_HOST", real_model.host)
-    monkeypatch.setenv("AGENTNB_MAX_STEPS", "8")
+    monkeypatch.setenv("AGENTNB_MAX_STEPS", "3")
     for name, text in demo.PROJECT.items():
         (workspace / name).write_text(text)
     check = "python -m unittest"

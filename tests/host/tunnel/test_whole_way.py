@@ -94,7 +94,7 @@ def test_a_real_model_works_through_the_tunnel(
     link = stack.enter_context(share(host=real_model.host, port=0))
     assert agentnb("connect", link.link).returncode == 0
 
-    limits = ["--max-steps", "3", "--max-seconds", "180", "--model", real_model.model]
+    limits = ["--max-steps", "2", "--max-seconds", "180", "--model", real_model.model]
     done = agentnb("run", "Fix the bug in calc.py.", "--check", CHECK, "--json", *limits)
     *steps, end = events(done)
     checks = [step for step in steps if step["type"] == "check"]

@@ -22,7 +22,13 @@ def test_the_tour_gives_the_outputs_that_it_shows(tmp_path):
     """After a change on purpose: jupyter execute --inplace notebooks/tour.ipynb"""
     (tmp_path / "tour.ipynb").write_bytes(TOUR.read_bytes())
     (tmp_path / "sanitize.cfg").write_text(SANITIZE)
-    nbval = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", "sanitize.cfg"]
+    nbval = [
+        "-pnbval.plugin",
+        "--nbval",
+        "--nbval-current-env",
+        "--nbval-sanitize-with",
+        "sanitize.cfg",
+    ]
     command = [sys.executable, "-m", "pytest", "-q", *nbval, "tour.ipynb"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
