@@ -140,6 +140,20 @@ def test_tables_come_as_people_save_them(tmp_path, options):
     assert rows.fillna("").to_dict("list") == wanted.fillna("").to_dict("list")
 
 
+@pytest.mark.parametrize("word", [" ", "?", "#DIV/0!"])
+def test_a_word_among_amounts_is_a_missing_value(tmp_path, word):
+    task = task_of(save(tmp_path, tables(bill=[word, *np.arange(299) / 4 % 40])))
+    assert task.words == ["town"]
+    assert task.train.read()["bill"].head(3).fillna(-1).tolist() == [-1, 0, 0.25]
+
+
+def test_a_row_of_totals_is_refused(tmp_path):
+    with (save(tmp_path, tables()) / "train.csv").open("a") as file:
+        file.write("Total,12,,14\n")
+    with pytest.raises(AgentError, match=r"last row of train\.csv holds totals"):
+        task_of(tmp_path)
+
+
 def test_the_split_is_stratified_by_time_or_by_group(tmp_path):
     split = Split(task_of(save(tmp_path, tables(lambda x: x > 12)), "auc"))
     assert len({round(split.labels_of(part).mean(), 1) for part in (FIT, VALID, HOLDOUT)}) == 1

@@ -13,11 +13,13 @@ from typing import Any
 
 import pandas as pd
 from bs4 import UnicodeDammit
+from pandas.api.types import is_numeric_dtype
 
 from agentnb.errors import AgentError
 from agentnb.text import ENCODINGS, one_line
 
 HEAD_BYTES = 1 << 18
+MAX_KINDS = 30  # A column with no more values than this may hold classes.
 CELLS = 500_000  # In memory at a time.
 
 
@@ -47,7 +49,12 @@ class Table:
             for at, n in enumerate(names)
         ]
         used = [name for name, is_kept in zip(names, is_used, strict=True) if is_kept]
-        return cls(path, used, options | ({} if used == names else {"usecols": used}))
+        table = cls(path, used, options | ({} if used == names else {"usecols": used}))
+        rows = table.head()
+        if re.fullmatch(r"(?i)\s*(grand )?totals?\W*", str(rows.iloc[-1, 0])):
+            raise AgentError(f"The last row of {path.name} holds totals. Delete it.")
+        missing = {name: words for name in used if (words := _words_for_missing(rows[name]))}
+        return cls(path, used, table.options | {"na_values": missing}) if missing else table
 
     def parts(
         self, columns: Sequence[str] | None = None, text: Sequence[str] = ()
@@ -93,6 +100,16 @@ def _explained(path: Path) -> Iterator[None]:
         raise AgentError(
             f"Can't read {path.name}: {problem}. Mend it, or save it as CSV."
         ) from None
+
+
+def _words_for_missing(column: "pd.Series") -> list[str]:
+    """The few cells such as "?" or "#DIV/0!" in a column of amounts."""
+    if is_numeric_dtype(column):
+        return []
+    cells = column.dropna().astype(str)
+    words = cells[pd.to_numeric(cells, errors="coerce").isna()]
+    is_amounts = len(words) <= len(cells) / 20 and cells.nunique() > MAX_KINDS
+    return sorted(set(words)) if is_amounts and words.str.fullmatch(r"#.*|\D*").all() else []
 
 
 def _batches(path: Path, rows: int) -> Iterator[pd.DataFrame]:

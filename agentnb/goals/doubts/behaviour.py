@@ -23,7 +23,7 @@ def failing_examples(path: str, change: Change, site: Site) -> Iterator[str]:
     """Report the first failing example in the docstring of a changed function."""
     examples = [
         example
-        for function in _changed_functions(change)
+        for function in changed_functions(change)
         for example in _examples(function.name, ast.get_docstring(function) or "")
     ][:MAX_CALLS]
     results = answers(site, path, [call for call, _ in examples], SECONDS) if examples else []
@@ -40,7 +40,7 @@ def disagreement(
     """Report an input, like those of the tests, on which another passing candidate differs."""
     other = site.ownership.read(commit, path)
     texts = "\n".join([*evidence, change.new])
-    calls = [c for one in _changed_functions(change) for c in _variations(one.name, texts)]
+    calls = [c for one in changed_functions(change) for c in _variations(one.name, texts)]
     if not (other and (calls := calls[:MAX_CALLS])):
         return
     ours = answers(site, path, calls, SECONDS)
@@ -57,7 +57,7 @@ def _loaded(results: list[Answer] | str) -> list[Answer]:
     return [] if isinstance(results, str) else results
 
 
-def _changed_functions(change: Change) -> list[ast.FunctionDef]:
+def changed_functions(change: Change) -> list[ast.FunctionDef]:
     lines = change.lines()
     functions = (node for node in tree_of(change.new).body if isinstance(node, ast.FunctionDef))
     return [f for f in functions if lines.intersection(range(f.lineno - 1, f.end_lineno or 0))]

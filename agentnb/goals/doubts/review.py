@@ -10,7 +10,7 @@ from agentnb.code.languages import PYTHON, language_of
 from agentnb.code.module import Module
 from agentnb.code.python import tree_of
 from agentnb.code.spectrum import Trace
-from agentnb.goals.doubts.behaviour import disagreement, failing_examples
+from agentnb.goals.doubts.behaviour import changed_functions, disagreement, failing_examples
 from agentnb.goals.doubts.literals import copied_values
 from agentnb.goals.frozen import FrozenFiles
 from agentnb.goals.goal import Site
@@ -61,11 +61,19 @@ def doubts_about(
 
 def _unrun_lines(changes: Mapping[str, Change], trace: Callable[[], list[Trace]]) -> Iterator[str]:
     wanted = {path: _branches(path, change) for path, change in changes.items()}
-    traces = trace() if any(wanted.values()) else []
+    traces = trace() if any(wanted.values()) and not _is_one_straight_run(changes) else []
     for path, lines in wanted.items() if traces else ():
         ran = {line for one in traces for line in one.lines.get(path, ())}
         if unrun := [str(line + 1) for line in lines if line not in ran]:
             yield f"No test runs line{'s' * (len(unrun) > 1)} {some(unrun)} of {path}."
+
+
+def _is_one_straight_run(changes: Mapping[str, Change]) -> bool:
+    """Whether the change is one function with no branch. If that mended a test, all of it ran."""
+    functions = [one for change in changes.values() for one in changed_functions(change)]
+    branches = (ast.If, ast.For, ast.While, ast.Try, ast.Match)
+    is_alone = len(changes) == len(functions) == 1
+    return is_alone and not any(isinstance(node, branches) for node in ast.walk(functions[0]))
 
 
 def _branches(path: str, change: Change) -> list[int]:
