@@ -2,7 +2,8 @@
 
 `samples/format-N` is what format N wrote: a run that holds most kinds of event and stopped short
 of its goal, a pruned run, memory, and a saved connection. A sample is never written again; a new
-format adds a folder. Beside that, format 1 has the stores of a killed run and of a waiting one.
+format adds a folder. Beside that, format 1 has the stores of a killed run and of a waiting one,
+and format 3 a store with a score goal and a job.
 """
 
 import json
@@ -13,6 +14,7 @@ import pytest
 
 from agentnb import Agent, AgentError, ScriptedModel
 from agentnb.events import FORMAT
+from agentnb.jobs.job import JobList
 from agentnb.settings import Connection, Settings, folder
 from agentnb.state import segment
 from agentnb.state.project import Project
@@ -117,3 +119,13 @@ def test_a_newer_store_is_refused(sample, agentnb, where):
     ended = agentnb("resume", "--store", sample / "store", "--workspace", where)
     assert ended.code == 1
     assert "written by a newer agentnb. Upgrade" in ended.err
+
+
+def test_a_search_for_a_score_and_a_job_open_from_format_3(tmp_path, workspace):
+    store = shutil.copytree(SAMPLES / "format-3/scored", tmp_path / "store")
+    worse = {"name": "write_file", "arguments": {"path": "n.txt", "content": "4\n"}}
+    agent = Agent(workspace, store=store, model=ScriptedModel([worse]), sandbox="none")
+    result = agent.resume(max_steps=1)
+    assert (result.outcome, result.baseline, result.score) == ("improved", 1, 5)
+    job = JobList(Project(agent.settings).jobs).all()["0a1b2c3d"]
+    assert (job.stage, job.kernel) == ("pushed", "student/agentnb-0a1b2c3d-run-1")
