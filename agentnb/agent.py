@@ -245,7 +245,7 @@ class Agent:
         return self._project.recover(checkpoint, paths)
 
     def save(self) -> e.Saved:
-        """Mirror the workspace to the store now, with your own edits."""
+        """Save the workspace to the store now, with your own edits."""
         return self._project.save_workspace()
 
     def runs(self) -> list[RunSummary]:

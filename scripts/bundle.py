@@ -85,4 +85,4 @@ if __name__ == "__main__":
     try:
         main()
     except OSError as error:
-        sys.exit(f"Can't use {error.filename}: {error.strerror}. Mend that, then try again.")
+        sys.exit(f"Can't use {error.filename}: {error.strerror}. Fix that, then try again.")

@@ -46,6 +46,7 @@ class NewTests(Proposal):
         own = site.ownership.own_files()
         code = [p for p in project_files(site.root) if language_of(p) and not own.get(p)]
         self._old = [p for p in code if self._is_test(p) and "conftest" not in p and "__" not in p]
+        self._has_code = any(not self._is_test(path) for path in code)
         suffixes = Counter(PurePosixPath(path).suffix for path in self._old or code)
         self._suffix = next((s for s, _ in suffixes.most_common() if s != ".ipynb"), ".py")
         if not self._command([]):
@@ -85,7 +86,7 @@ class NewTests(Proposal):
             return _unfit("the tests do not end", failure)
         if broken := _BROKEN.search(ran.output):
             return _unfit(f"the tests are broken: {broken[0].strip('E ')}", failure)
-        for name in _NO_MODULE.findall(ran.output):
+        for name in _NO_MODULE.findall(ran.output) * self._has_code:  # Or else any name will do.
             if not name_parts(name) & name_parts(self._site.request):
                 return _unfit(f"there is no module {name}, and the request names none", failure)
         return e.Evaluation(passed=True, output=ran.output, tally=ran.tally, score=1)

@@ -141,7 +141,7 @@ class AgentMagics(Magics):
         place: Place,
         kernel: Kernel = False,
     ) -> None:
-        """Mend the last cell that failed. TEXT is a hint."""
+        """Fix the last cell that failed. TEXT is a hint."""
         if not self._failed:
             raise AgentError("No cell has failed, so there is nothing to fix. Ask with %%agent.")
         allowed = self._set_up(setup, place, kernel)
@@ -184,7 +184,7 @@ class AgentMagics(Magics):
         print("A new conversation.")
 
     def doctor(self, full: Full = False) -> None:
-        """Examine the set-up, and say how to mend what is wrong."""
+        """Examine the set-up, and say how to fix what is wrong."""
         from agentnb.ui.doctor import examine
 
         for finding in examine(self._current().settings, full=full):

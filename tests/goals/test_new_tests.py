@@ -27,6 +27,12 @@ def test_approved_tests_are_frozen_and_lead_to_verified(workspace):
     assert (result.outcome, (workspace / "test_median.py").read_text()) == ("verified", NEW)
 
 
+def test_in_an_empty_folder_the_tests_may_name_the_module(workspace):
+    agent, _ = scripted(workspace, [PROPOSE, SOLVE], mode="ask")
+    assert agent.run("Write median(xs)", write_tests=True).outcome == "waiting"
+    assert agent.resume(approve=True).outcome == "verified"
+
+
 def test_the_old_tests_guard_the_work(workspace):
     agent, model, _ = begin(workspace, [PROPOSE, write("stats.py", MEDIAN), SOLVE])
     assert agent.resume(approve=True).outcome == "verified"

@@ -98,7 +98,7 @@ def _explained(path: Path) -> Iterator[None]:
     ) as error:
         problem = one_line(str(error), 200)
         raise AgentError(
-            f"Can't read {path.name}: {problem}. Mend it, or save it as CSV."
+            f"Can't read {path.name}: {problem}. Fix it, or save it as CSV."
         ) from None
 
 

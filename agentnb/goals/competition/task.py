@@ -124,7 +124,7 @@ def _check_target(task: Task, values: "pd.Series") -> None:
         odd = values[pd.to_numeric(values, errors="coerce").isna()].astype(str)
         raise AgentError(
             f"{name} holds {some(list(odd.unique()), 3)}, which is no number. "
-            "Mend that, or give --metric accuracy, f1, auc or logloss."
+            "Fix that, or give --metric accuracy, f1, auc or logloss."
         )
     if task.metric == "rmsle" and values.min() < 0:
         raise AgentError(f"{name} has values below 0, which rmsle can't take. Give --metric rmse.")

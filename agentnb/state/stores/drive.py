@@ -34,7 +34,7 @@ class DriveStore(FolderStore):
         except AttributeError:
             self._trouble = 'Only a notebook cell can mount it. Run Agent(store="drive") in one.'
         except Exception as error:  # Colab's errors share no base class.
-            self._trouble = f"Colab says: {one_line(str(error))}. Mend that, and rerun the cell."
+            self._trouble = f"Colab says: {one_line(str(error))}. Fix that, and rerun the cell."
 
     def files(self) -> Iterable[Path]:
         self._require_mount()

@@ -51,7 +51,7 @@ def recover(
 
 
 def save(place: Place, as_json: Json = False) -> int:
-    """Mirror the workspace to the store now, with your own edits."""
+    """Save the workspace to the store now, with your own edits."""
     from agentnb.state.project import unsaved_in_words
 
     saved = open_project(place).save_workspace()

@@ -36,7 +36,7 @@ def connect(
 
 
 def doctor(setup: Setup, place: Place, full: Full = False, as_json: Json = False) -> int:
-    """Examine the set-up, and say how to mend what is wrong."""
+    """Examine the set-up, and say how to fix what is wrong."""
     from agentnb.settings import Settings
     from agentnb.ui.doctor import examine
 

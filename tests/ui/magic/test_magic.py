@@ -148,7 +148,7 @@ def test_help(cell, scripted, capsys):
     cell("%agent")
     cell("%agent run --help")
     shown = capsys.readouterr().out
-    assert "Mend the last cell" in shown
+    assert "Fix the last cell" in shown
     assert "--max-steps" in shown
 
 
