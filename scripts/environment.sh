@@ -15,6 +15,9 @@ fi
 export PATH="$venv/bin:$PATH"
 if [ ! "$installed" -nt "$root/pyproject.toml" ]; then
     echo "Installing agentnb in $venv" >&2
-    python -m pip install --quiet --disable-pip-version-check -e "$root${EXTRAS:+[$EXTRAS]}" >&2
+    python -m pip install --quiet --disable-pip-version-check --no-compile \
+        -e "$root${EXTRAS:+[$EXTRAS]}" >&2
+    # On all cores, where pip would use one. Some packages hold files that are not meant to compile.
+    python -m compileall -qq -j0 -x '/tests?/' "$venv/lib" || true
     touch "$installed"
 fi

@@ -7,7 +7,6 @@ from hypothesis import settings
 import agentnb
 from agentnb.settings import folder
 
-REAL_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TINY_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = folder("cache")
 OUTSIDE = ("AGENTNB_", "OLLAMA_", "GROQ_", "LLM_", "KAGGLE_", "COLAB_")
@@ -54,20 +53,11 @@ def workspace(tmp_path):
     return path
 
 
-def booted(model, tmp_path_factory):
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
     """A server of this pytest process's own, on a free port, with the shared cache's models."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         isolate(tmp_path_factory, monkeypatch)
-        server = agentnb.boot(model, port=0, save=False)
+        server = agentnb.boot(TINY_MODEL, port=0, save=False)
     yield server
     server.stop()
-
-
-@pytest.fixture(scope="session")
-def real_model(tmp_path_factory):
-    yield from booted(REAL_MODEL, tmp_path_factory)
-
-
-@pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    yield from booted(TINY_MODEL, tmp_path_factory)

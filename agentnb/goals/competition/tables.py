@@ -97,9 +97,7 @@ def _explained(path: Path) -> Iterator[None]:
         zipfile.BadZipFile,
     ) as error:
         problem = one_line(str(error), 200)
-        raise AgentError(
-            f"Can't read {path.name}: {problem}. Fix it, or save it as CSV."
-        ) from None
+        raise AgentError(f"Can't read {path.name}: {problem}. Fix it, or save it as CSV.") from None
 
 
 def _words_for_missing(column: "pd.Series") -> list[str]:

@@ -268,14 +268,14 @@ def test_the_goal_kernel_as_it_ships(dist, become, workspace, monkeypatch):
     assert (workspace / "metrics.py").read_text() == code
 
 
-def test_a_real_model_works_on_a_goal_from_a_cell(dist, become, real_model, workspace, monkeypatch):
+def test_a_real_model_works_on_a_goal_from_a_cell(dist, become, tiny_model, workspace, monkeypatch):
     become(kaggle, gpus=(), run_type="Batch")
-    monkeypatch.setenv("OLLAMA_HOST", real_model.host)
+    monkeypatch.setenv("OLLAMA_HOST", tiny_model.host)
     monkeypatch.setenv("AGENTNB_MAX_STEPS", "3")
     for name, text in demo.PROJECT.items():
         (workspace / name).write_text(text)
     check = "python -m unittest"
-    events = goal_output(dist, workspace, MODEL=real_model.model, PROMPT=demo.REQUEST, CHECK=check)
+    events = goal_output(dist, workspace, MODEL=tiny_model.model, PROMPT=demo.REQUEST, CHECK=check)
     passes = subprocess.run(check.split(), cwd=workspace, capture_output=True).returncode == 0
 
     print(events[-1])

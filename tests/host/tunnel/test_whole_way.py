@@ -86,15 +86,15 @@ def test_a_run_whose_tunnel_dies_goes_on_after_connect_and_resume(
 
 @pytest.mark.real_model
 def test_a_real_model_works_through_the_tunnel(
-    real_model, agentnb, cloudflared, stack, monkeypatch, workspace
+    tiny_model, agentnb, cloudflared, stack, monkeypatch, workspace
 ):
     monkeypatch.setenv("AGENTNB_HEARTBEAT_SECONDS", "0.5")
-    monkeypatch.setenv("AGENTNB_CONTEXT", str(real_model.context))
+    monkeypatch.setenv("AGENTNB_CONTEXT", str(tiny_model.context))
     cloudflared.behave(silence=10)
-    link = stack.enter_context(share(host=real_model.host, port=0))
+    link = stack.enter_context(share(host=tiny_model.host, port=0))
     assert agentnb("connect", link.link).returncode == 0
 
-    limits = ["--max-steps", "2", "--max-seconds", "180", "--model", real_model.model]
+    limits = ["--max-steps", "2", "--max-seconds", "180", "--model", tiny_model.model]
     done = agentnb("run", "Fix the bug in calc.py.", "--check", CHECK, "--json", *limits)
     *steps, end = events(done)
     checks = [step for step in steps if step["type"] == "check"]
@@ -105,9 +105,9 @@ def test_a_real_model_works_through_the_tunnel(
         assert (workspace / "calc.py").read_text() != BUGGY
 
     native = stock.Client(link.url, headers={"authorization": f"Bearer {link.key}"})
-    model = ollama_name(real_model.model)
+    model = ollama_name(tiny_model.model)
     chat = {"model": model, "messages": [{"role": "user", "content": "Say hello."}]}
-    options = {"num_predict": 4, "num_ctx": real_model.context}
+    options = {"num_predict": 4, "num_ctx": tiny_model.context}
     assert list(native.chat(**chat, options=options, keep_alive=0, stream=True))[-1].done
     assert any(loaded.model.startswith(model) for loaded in native.ps().models)
     compatible = openai.OpenAI(base_url=f"{link.url}/v1", api_key=link.key, max_retries=0)

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.browser
 
 FIX = "call('edit_file', path='calc.py', old='a - b', new='a + b')"
 both_ways = pytest.mark.parametrize("echo", [True, False], ids=["paced", "foreground"])
+# For what does not depend on the version of ipywidgets.
+once = pytest.mark.parametrize("opened", ["8."], ids=["ipywidgets8"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=["8.", "7.7.1"], ids=["ipywidgets8", "ipywidgets7"])
@@ -157,6 +159,7 @@ def written(path, content="1"):
     return f"call('write_file', path={path!r}, content={content!r})"
 
 
+@once
 def test_undo_to_here_takes_back_later_runs_and_says_so_at_the_button(notebook, project):
     replies = f"[{written('a.txt')}, {written('b.txt')}, 'One.', {written('c.txt')}, 'Two.']"
     chat = open_chat(notebook, project, replies)
@@ -169,6 +172,7 @@ def test_undo_to_here_takes_back_later_runs_and_says_so_at_the_button(notebook, 
     assert [path.name for path in project.glob("*.txt")] == ["a.txt"]
 
 
+@once
 def test_a_follow_up_after_the_cell_ran_again_goes_on_with_the_conversation(notebook, project):
     chat = open_chat(notebook, project, "['Call it Zork.']")
     notebook.send("Name my cat")
@@ -199,6 +203,7 @@ def test_it_catches_up_when_the_connection_comes_back(notebook, project, tmp_pat
     expect(notebook.button("Send")).to_be_enabled()
 
 
+@once
 def test_a_silent_server_is_shown_with_what_to_do(notebook, project):
     notebook.run("impatient()", cell=1)
     with FakeOllama([say("Late.", wait=60)]) as fake:
@@ -211,6 +216,7 @@ def test_a_silent_server_is_shown_with_what_to_do(notebook, project):
         expect(chat.locator(".anb-stopped")).to_be_visible()
 
 
+@once
 def test_a_typed_yes_answers_and_resume_takes_the_corrected_check(notebook, project):
     replies = f"[call('execute_bash', command='touch a'), KeyboardInterrupt(), {FIX}]"
     chat = open_chat(notebook, project, replies)
@@ -224,6 +230,7 @@ def test_a_typed_yes_answers_and_resume_takes_the_corrected_check(notebook, proj
     expect(chat.locator(".anb-verified")).to_be_visible()
 
 
+@once
 def test_a_long_diff_leaves_the_answer_in_view(notebook, project):
     replies = "[call('write_file', path='a.txt', content='line\\n' * 400), 'It has 400 lines.']"
     chat = open_chat(notebook, project, replies)
@@ -259,6 +266,7 @@ def test_completion_and_commands(notebook, project):
     assert "a - b" in (project / "calc.py").read_text()
 
 
+@once
 def test_a_statement_becomes_the_goal_in_one_click(notebook, project):
     (project / "task.md").write_text("Double it.\n\nInput\n```\n2\n```\nOutput\n```\n4\n```\n")
     chat = open_chat(notebook, project, f"[{written('main.py', 'print(int(input()) * 2)')}]")
@@ -270,6 +278,7 @@ def test_a_statement_becomes_the_goal_in_one_click(notebook, project):
     )
 
 
+@once
 def test_tests_first_waits_for_approval(notebook, project):
     test = "from calc import add\n\n\ndef test_add():\n    assert add(2, 2) == 4\n"
     chat = open_chat(notebook, project, f"[{written('test_add.py', test)}, {FIX}]")
