@@ -60,11 +60,14 @@ def attempt(task: str, steps: int, **engine):
         if task not in TABLES:
             lay_out(SLOW, project)
             goal = {"minimize": "python bench.py", "check": SAME}
-            return agent.run("Make repeated() in pairs.py faster.", max_steps=steps, **goal)
-        table = getattr(datasets, f"load_{task}")(as_frame=True).frame
-        return agent.compete(
-            save_table(table, Path(scratch, "input")), TABLES[task], max_steps=steps
-        )
+            result = agent.run("Make repeated() in pairs.py faster.", max_steps=steps, **goal)
+        else:
+            table = getattr(datasets, f"load_{task}")(as_frame=True).frame
+            folder = save_table(table, Path(scratch, "input"))
+            result = agent.compete(folder, TABLES[task], max_steps=steps)
+        while result.outcome == "waiting":  # So that the model never gets the network.
+            result = agent.resume(approve=False, reason="Only edit the code.")
+        return result
 
 
 def compare(task: str, options: argparse.Namespace) -> None:
