@@ -74,3 +74,9 @@ def some(names: Sequence[str], limit: int = 5) -> str:
     """The first few of a list that may be long, on one line."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(one_line(name) for name in names[:limit]) + more
+
+
+def unquoted(text: str) -> str:
+    """Remove the quotes around a whole text."""
+    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text)
+    return quoted[2] if quoted else text

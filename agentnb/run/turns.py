@@ -24,7 +24,8 @@ class Turns:
 
     def runs(self) -> list[str]:
         """The conversation's runs, less those that have been pruned."""
-        return [name for name in self._turns if name in self._project.run_ids()]
+        kept = self._project.run_ids()
+        return [name for name in self._turns if name in kept]
 
     def clear(self) -> None:
         self._turns.clear()

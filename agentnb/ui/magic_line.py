@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from agentnb.errors import AgentError
+from agentnb.text import unquoted
 
 _WORD = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'])+"""
 # What stands in quotes is text, whatever it looks like. An apostrophe inside a word is no quote.
@@ -31,5 +32,4 @@ def parted(line: str, takes_value: Mapping[str, bool]) -> tuple[list[str], str]:
                 raise AgentError("A quote on the %agent line is not closed. Close it.")
             options, at = [*options, *shlex.split(value[1])], value.end()
     text = (text + line[at:]).strip()
-    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text)
-    return options, quoted[2] if quoted else text
+    return options, unquoted(text)

@@ -16,7 +16,7 @@ from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
 from agentnb.secrets import Secrets
 from agentnb.settings import same_model
-from agentnb.text import clip, one_line, some
+from agentnb.text import clip, one_line, some, unquoted
 from agentnb.tools.access import Access
 from agentnb.tools.shell.shell import Shell
 from agentnb.ui.goals import GOALS, ChosenGoal, offered_examples
@@ -137,14 +137,14 @@ class Session:
         return self._front.say(f"The goal is {self.goal.in_words() or 'off'}.{hint}", ways)
 
     def _choose(self, kind: str, text: str) -> None:
-        if (text := _unquoted(text)) or kind in ("", "tests"):
+        if (text := unquoted(text.strip())) or kind in ("", "tests"):
             self.goal.choose(*(("", "") if text.lower() == "off" else (kind, text)))
         name = "check" if kind == "check" else "goal"
         self._front.say(f"The {name} is {self.goal.in_words() or 'off'}")
 
     def _guard(self, command: str) -> None:
         """[CMD|off]  Set a command that must still pass when the model has finished."""
-        if command := _unquoted(command):
+        if command := unquoted(command):
             self.goal.terms["guard"] = None if command.lower() == "off" else command
         self._front.say(f"The guard is {self.goal.terms.get('guard') or 'off'}")
 
@@ -152,7 +152,7 @@ class Session:
         """[FILE|off]  Let the model change a test."""
         globs = [
             *(self.goal.terms.get("unfreeze") or ()),
-            *filter(None, [_unquoted(glob).lstrip("@")]),
+            *filter(None, [unquoted(glob).lstrip("@")]),
         ]
         self.goal.terms["unfreeze"] = globs = [] if glob.lower() == "off" else globs
         self._front.say(
@@ -185,7 +185,7 @@ class Session:
         """[MESSAGE]  Commit the agent's changes, and no others, if the guard passes."""
         guard = self.goal.terms.get("guard")
         self._front.work(
-            lambda watch: self.agent.commit(_unquoted(message), guard=guard, watch=watch)
+            lambda watch: self.agent.commit(unquoted(message), guard=guard, watch=watch)
         )
 
     def _runs(self, _: str) -> None:
@@ -269,12 +269,6 @@ class Session:
             kind = GOALS.get(name[1:])
             lines[f"{name} {kind.takes if kind else takes}"] = kind.about if kind else does
         self._front.say("", "\n".join(f"{name:<21}{does}" for name, does in lines.items()))
-
-
-def _unquoted(text: str) -> str:
-    """Remove the quotes around a whole text."""
-    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text.strip())
-    return quoted[2] if quoted else text.strip()
 
 
 def _step(text: str) -> int | None:

@@ -94,7 +94,7 @@ def starter(task: Task, root: Path, outputs: list[str], rows: int) -> str:
     elif task.metric == "rmsle":
         predictions = f"np.expm1({predictions}).clip(0)"
     keys = [name for name in task.sample.columns if name not in outputs]
-    first = 0 if keys and task.sample.head()[keys[0]].iloc[0] == 0 else 1
+    first = 0 if keys and task.sample.head[keys[0]].iloc[0] == 0 else 1
     ids = "test[ID].to_numpy()" if task.id else f"np.arange(len(test)) + {first}"
     is_small = rows < 2000
     return _TEMPLATE.format(

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ class Table:
         ]
         used = [name for name, is_kept in zip(names, is_used, strict=True) if is_kept]
         table = cls(path, used, options | ({} if used == names else {"usecols": used}))
-        rows = table.head()
+        rows = table.head
         if re.fullmatch(r"(?i)\s*(grand )?totals?\W*", str(rows.iloc[-1, 0])):
             raise AgentError(f"The last row of {path.name} holds totals. Delete it.")
         missing = {name: words for name in used if (words := _words_for_missing(rows[name]))}
@@ -74,6 +75,7 @@ class Table:
             ) as reader:
                 yield from (part.dropna(how="all")[wanted] for part in reader)
 
+    @cached_property
     def head(self) -> pd.DataFrame:
         if (first := next(self.parts(), None)) is None or first.empty:
             raise AgentError(f"{self.path.name} has no rows. Download it again.")

@@ -43,7 +43,7 @@ def read_task(root: Path, given: e.Competition) -> Task:
     files = find_tables(root / given.folder)
     train = Table.open(files.train)
     test, sample = (Table.open(path, train.columns) for path in files[1:])
-    first, rows, new_rows = sample.columns[0], train.head(), test.head()
+    first, rows, new_rows = sample.columns[0], train.head, test.head
     key = _named(given.id_column, test, "id") if given.id_column else first
     key = key if key in test.columns else None
     outputs = [name for name in sample.columns if name != (key if key in sample.columns else first)]
@@ -138,7 +138,7 @@ def _is_later(name: str, train: Table, test: Table) -> bool:
         past, future = both[: len(earlier)], both[len(earlier) :]
         return past.nunique() > 2 and bool(future.min() >= past.max())
 
-    return holds(train.head()[name], test.head()[name]) and holds(
+    return holds(train.head[name], test.head[name]) and holds(
         *(t.read([name])[name] for t in (train, test))
     )
 
@@ -150,7 +150,7 @@ def _group(names: list[str], train: Table, test: Table) -> str | None:
         repeats = MIN_GROUPS <= known.nunique() <= known.count() / 2 and not is_float_dtype(known)
         return bool(repeats and new.dropna().isin(known.unique()).mean() < 0.05)
 
-    rows, new_rows = train.head(), test.head()
+    rows, new_rows = train.head, test.head
     likely = [name for name in names if holds(rows[name], new_rows[name])]
     groups = [name for name in likely if holds(*(t.read([name])[name] for t in (train, test)))]
     if len(groups) > 1:
