@@ -1,9 +1,11 @@
 """A notebook's JSON as a person reads it: its cells, and what they printed."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from agentnb.text import clip
@@ -15,6 +17,11 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 def is_notebook(name: str) -> bool:
     return name.lower().endswith(".ipynb")
+
+
+def is_this_kernels(path: str) -> bool:
+    """Whether a notebook has the name of the one that this kernel belongs to."""
+    return PurePosixPath(path).name == PurePosixPath(os.environ.get("JPY_SESSION_NAME", "")).name
 
 
 def sources(notebook: bytes) -> list[str] | None:

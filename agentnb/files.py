@@ -74,3 +74,13 @@ def explained(action: str) -> Iterator[None]:
             f"Can't {action}: {error.strerror or error}{where}. "
             "Check free space and permissions, then try again."
         ) from None
+
+
+def seen_from(root: Path, path: Path) -> Path:
+    """The path, relative to `root` if it lies inside."""
+    return path.relative_to(root) if path.is_relative_to(root) else path
+
+
+def kaggle_input() -> Path:
+    """Where Kaggle mounts what is attached. The variable is that of its own client."""
+    return Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))

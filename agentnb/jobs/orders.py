@@ -7,14 +7,13 @@ from typing import Any, cast
 
 from agentnb import events as e
 from agentnb.errors import AgentError
-from agentnb.goals.competition.opening import FALLING, metric_named
+from agentnb.goals.competition.opening import COLUMNS, FALLING, metric_named
 from agentnb.run.config import RunConfig, goal_of, limits_of
 
 USUAL_SECONDS = 2 * 3600
 LONGEST_SECONDS = 11 * 3600  # Of Kaggle's twelve hours, one is for starting and for ending cleanly.
 MAX_COPIES = 8
 _LIMITS = e.Limits(steps=2000, seconds=USUAL_SECONDS, tokens=50_000_000)
-_COLUMNS = ("id_column", "target_column", "time_column", "group_column")
 
 
 class Orders(e.Record):
@@ -39,7 +38,7 @@ def orders_of(
     if competes and not prompt.strip():
         sign = -1 if metric_named(rest.get("metric", "")) in FALLING else 1
         goal_of(
-            cast(RunConfig, {k: v for k, v in rest.items() if k not in _COLUMNS}),
+            cast(RunConfig, {k: v for k, v in rest.items() if k not in COLUMNS}),
             e.Goal(maximize="it"),
             root,
         )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from agentnb import events as e
 from agentnb.errors import AgentError
-from agentnb.files import explained
+from agentnb.files import explained, kaggle_input
 from agentnb.jobs import parcel
 from agentnb.jobs.homecoming import Output
 from agentnb.jobs.job import Job, JobList
@@ -23,7 +23,6 @@ from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.state.project import Project
 from agentnb.text import one_line
-from agentnb.tools.access import kaggle_input
 
 POLICY = "Kaggle's rules allow only machine learning and data science: kaggle.com/aup."
 MODE = "A job can't ask you, so it runs in auto mode: every command runs, with the internet."

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from agentnb.errors import AgentError
 from agentnb.events import Goal, Limits
+from agentnb.files import seen_from
 from agentnb.goals.goal import Function
 from agentnb.goals.notebook import quoted_if_notebook
 
@@ -95,7 +96,7 @@ def _existing(name: str, root: Path, option: str) -> str:
     path = next((Path(p).resolve() for p in (root / typed, typed) if os.path.lexists(p)), None)
     if path is None or not path.exists():
         raise AgentError(f"{option}: {name} does not exist. Give its path from {root}.")
-    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+    return seen_from(root, path).as_posix()
 
 
 def _data_folder(name: str, root: Path) -> str:

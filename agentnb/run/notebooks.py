@@ -1,8 +1,5 @@
 """A notebook that is open in a tab does not see a change on disk, and its next save undoes it."""
 
-import os
-from pathlib import PurePosixPath
-
 from agentnb import cells
 from agentnb import events as e
 from agentnb.state.ownership import Ownership
@@ -14,9 +11,7 @@ def reload_notices(ownership: Ownership) -> e.Events:
         old, new = (cells.sources(text.encode()) or [] for text in change)
         if not (old and new) or old == new:
             continue
-        is_ours = (
-            PurePosixPath(path).name == PurePosixPath(os.environ.get("JPY_SESSION_NAME", "")).name
-        )
+        is_ours = cells.is_this_kernels(path)
         changed = (cell for cell in new if is_ours and cell not in old and "(code)" in cell[:20])
         yield e.Notice(
             text=(

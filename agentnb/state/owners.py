@@ -1,13 +1,13 @@
 """Whose change is it, when files have changed while the agent was at work."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
 from agentnb import events as e
+from agentnb.cells import is_notebook, is_this_kernels
 from agentnb.state.checkpoints import Checkpoints
 
 # The drafts, locks and settings of Jupyter, Vim, Emacs, gedit, Kate, Office, VS Code and JetBrains.
@@ -33,7 +33,7 @@ def users_files(
     had_command = had_jobs or any(isinstance(event, e.Check) for event in since)
     if tools and not had_command and all(tool.writes is not None for tool in tools):
         return [path for path in changed if path not in written]
-    doubtful = [p for p in changed if _EDITORS_OWN.search(p) or p.lower().endswith(".ipynb")]
+    doubtful = [p for p in changed if _EDITORS_OWN.search(p) or is_notebook(p)]
     if not doubtful:
         return []
     before, after = checkpoints.load(old).files, checkpoints.load(new).files
@@ -44,9 +44,8 @@ def users_files(
         if _EDITORS_OWN.search(path):
             # An editor removes its drafts, but only a command removes a folder of settings.
             return name not in said and (path in after or ".vscode/" not in path)
-        is_ours = name == PurePosixPath(os.environ.get("JPY_SESSION_NAME", "")).name
         is_saved = path in after and (path in before or name.startswith("Untitled"))
-        return is_saved and (is_ours or not (name in said or "*.ipynb" in said))
+        return is_saved and (is_this_kernels(path) or not (name in said or "*.ipynb" in said))
 
     return [path for path in doubtful if path not in written and is_users(path)]
 

@@ -1,17 +1,12 @@
 """What a run may read beyond its workspace, and what it may not read at all."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from agentnb.errors import AgentError
+from agentnb.files import kaggle_input
 from agentnb.walk import IgnoreRules, globs, walk
-
-
-def kaggle_input() -> Path:
-    """Where Kaggle mounts what is attached. The variable is that of its own client."""
-    return Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentnb.errors import AgentError
+from agentnb.files import kaggle_input
 from agentnb.text import some
-from agentnb.tools.access import kaggle_input
 from agentnb.walk import IgnoreRules, walk
 
 MAX_FOLDERS = 200

@@ -11,6 +11,7 @@ import pandas as pd
 
 from agentnb import events as e
 from agentnb.errors import AgentError
+from agentnb.files import seen_from
 from agentnb.goals.competition.profile import profile
 from agentnb.goals.competition.scoring import Invalid, Scorer
 from agentnb.goals.competition.split import FIT, HOLDOUT, VALID, Split
@@ -119,12 +120,9 @@ class CompetitionGoal(ScoreGoal):
 
     def _submit(self, program: str, folder: Path) -> bytes:
         task, root = self._task, self._site.root
-        paths = (
-            t.path.relative_to(root) if t.path.is_relative_to(root) else t.path
-            for t in (task.train, task.test)
-        )
+        train, test = seen_from(root, task.train.path), seen_from(root, task.test.path)
         with self._site.shell.unhidden():
-            ran = self._run(program, next(paths), next(paths), folder, 4 * self.limit)
+            ran = self._run(program, train, test, folder, 4 * self.limit)
         if ran.exit_code:
             raise Invalid(one_line(ran.output.strip().rpartition("\n")[2], 200) or "it timed out")
         keys = [name for name in task.sample.columns if name not in self._scorer.outputs]

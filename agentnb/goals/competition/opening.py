@@ -7,9 +7,11 @@ from pathlib import Path
 
 from agentnb import events as e
 from agentnb.errors import AgentError
+from agentnb.files import seen_from
 from agentnb.goals.competition.files import attached_competition
 
 PROMPT = "Get a better score in this competition."
+COLUMNS = ("id_column", "target_column", "time_column", "group_column")
 RISING, FALLING = ("auc", "accuracy", "f1"), ("logloss", "rmse", "rmsle", "mae")
 
 
@@ -32,11 +34,10 @@ def competition_goal(
     metric = metric_named(metric)
     typed = Path(folder).expanduser() if folder else attached_competition(root)
     path = (typed if typed.exists() else root / typed).resolve()
-    names = ("id_column", "target_column", "time_column", "group_column")
     competition = e.Competition(
-        folder=path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path),
+        folder=seen_from(root, path).as_posix(),
         metric=metric,
-        **dict(zip(names, columns, strict=True)),
+        **dict(zip(COLUMNS, columns, strict=True)),
     )
     from agentnb.goals.competition.task import read_task
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agentnb.files import seen_from
 from agentnb.goals.competition.task import Task
 
 _TEMPLATE = """\
@@ -80,7 +81,7 @@ def starter(task: Task, root: Path, outputs: list[str], rows: int) -> str:
     """
 
     def named(path: Path) -> str:
-        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        return seen_from(root, path).as_posix()
 
     options = {named(t.path): t.options for t in (task.train, task.test) if t.options}
     reader = "pd.read_csv(path, dtype=dict.fromkeys([ID, *WORDS], str)"

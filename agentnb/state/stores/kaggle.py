@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from agentnb.errors import AgentError
-from agentnb.files import write_whole
+from agentnb.files import kaggle_input, write_whole
 from agentnb.state.stores.protocol import UnlistedError
 from agentnb.text import one_line
 
@@ -47,9 +47,8 @@ class KaggleStore:
                 self._download()
         except AgentError:
             # An attached dataset can be read with no internet and no credentials.
-            inputs = Path(os.environ.get("KAGGLE_CACHE_MOUNT_FOLDER", "/kaggle/input"))
             for attached in (f"datasets/{self._handle}", self._handle.split("/")[1]):
-                yield from (inputs / attached).rglob("*")
+                yield from (kaggle_input() / attached).rglob("*")
             raise
         for version in reversed(self._versions):
             yield from version.rglob("*")

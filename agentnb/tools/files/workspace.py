@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from agentnb.cells import is_notebook
+from agentnb.files import seen_from
 from agentnb.secrets import is_secret, is_secret_name
 from agentnb.settings import folder
 from agentnb.text import decoded, one_line
@@ -83,7 +84,7 @@ class Workspace:
         return reduce(_as_stored, PurePath(tidy).parts, self.root)
 
     def relative(self, real: Path) -> str:
-        return (real.relative_to(self.root) if real.is_relative_to(self.root) else real).as_posix()
+        return seen_from(self.root, real).as_posix()
 
     def files_among(self, paths: Iterable[str]) -> list[str]:
         """The real names of those paths that a tool could write as a file."""
