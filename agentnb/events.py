@@ -127,12 +127,20 @@ class Part(Record):
     needs_user: str = Field(default="", exclude=True)  # Set if that holds for each failing test.
 
 
+class Use(Record):
+    """One use of a project, with what the model expects of it."""
+
+    action: str  # A request, a command or a line of Python.
+    expected: str
+
+
 class Requirement(Record):
     """One thing that a request asks for: an item of its list, or a file that it names."""
 
     text: str
     number: int = 0  # A file has none.
     tests: tuple[str, ...] = ()  # The names of its own.
+    uses: tuple[Use, ...] = ()
     standing: Standing = "missing"
     why: str = ""
 
@@ -447,6 +455,8 @@ class Nudge(BaseEvent):
     text: str
     is_about_answer: bool = False  # Its last words are sent back.
     undone: int = 0  # How many things it names that are still to be done.
+    part: str = ""  # The requirement whose use went wrong,
+    place: str = ""  # and what is to be written again: a file, or the function at `a.py:3`.
 
 
 class StartedOver(BaseEvent):

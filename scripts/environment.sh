@@ -15,9 +15,11 @@ fi
 export PATH="$venv/bin:$PATH"
 if [ ! "$installed" -nt "$root/pyproject.toml" ]; then
     echo "Installing agentnb in $venv" >&2
-    python -m pip install --quiet --disable-pip-version-check --no-compile \
-        -e "$root${EXTRAS:+[$EXTRAS]}" >&2
-    # On all cores, where pip would use one. Some packages hold files that are not meant to compile.
-    python -m compileall -qq -j0 -x '/tests?/' "$venv/lib" || true
+    install=(python -m pip install --quiet --disable-pip-version-check)
+    if [[ ${EXTRAS:-} == dev ]]; then  # It has uv anyway, which is several times as fast.
+        "${install[@]}" uv >&2
+        install=(uv pip install --quiet --native-tls --compile-bytecode --python "$venv/bin/python")
+    fi
+    "${install[@]}" -e "$root${EXTRAS:+[$EXTRAS]}" >&2
     touch "$installed"
 fi

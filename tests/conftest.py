@@ -67,9 +67,10 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_llama(tmp_path_factory):
-    """The same model in llama-server."""
+    """The same model in llama-server, with every setting on. The notebooks' test has the trial."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         isolate(tmp_path_factory, monkeypatch)
+        monkeypatch.setattr("agentnb.host.proof.Proof.verdicts", lambda _: ())
         server = agentnb.boot(TINY_MODEL, engine="llama-server", context=2048, port=0, save=False)
     yield server
     server.stop()

@@ -70,7 +70,8 @@ class AnswerAudit:
 
     @property
     def _answer(self) -> str:
-        return self.history.reply.text if self.history.reply else ""
+        history = self.history
+        return history.reply.text if history.reply and not history.attempt.is_sample else ""
 
     def _findings(self) -> Iterator[Finding]:
         numbers = untraced(self._answer, self._sources()) if self.subject.tables else None

@@ -53,26 +53,34 @@ class Report:
     def __init__(self, file: Path) -> None:
         self._stream = file.open("w", encoding="utf-8", buffering=1)
 
+    def write(self, line: object) -> None:
+        print(json.dumps(line), file=self._stream)
+
     def fault(self, where: str, what: str, missing: str = "") -> None:
-        print(json.dumps({"where": where, "what": what, "missing": missing}), file=self._stream)
+        self.write({"where": where, "what": what, "missing": missing})
 
     def error(self, where: str, error: BaseException, app_folder: Path) -> None:
-        """An exception, with only the frames of the project's own files."""
-        root, lines, missing = Path.cwd(), [], ""
-        for frame in traceback.extract_tb(error.__traceback__):
-            file = Path(frame.filename).resolve()
-            if file.is_relative_to(root) and file.is_file():
-                place = f'File "{file.relative_to(root).as_posix()}", line {frame.lineno}'
-                lines.append(f"  {place}, in {frame.name}\n    {frame.line}\n")
-        lines = [*lines[-3:], *traceback.format_exception_only(type(error), error)]
+        missing = ""
         if type(error).__name__ in ("TemplateNotFound", "TemplateDoesNotExist"):
             missing = (app_folder / "templates" / str(getattr(error, "name", error))).as_posix()
-        self.fault(where, "".join(lines).replace(f"{root}/", "").rstrip(), missing)
+        self.fault(where, own_traceback(error), missing)
 
     def give_up(self) -> None:
         """The app reaches for something real, where a visit could change the user's data."""
         self._stream.truncate(0)
         os._exit(0)
+
+
+def own_traceback(error: BaseException) -> str:
+    """An exception, with only the frames of the project's own files."""
+    root, lines = Path.cwd(), []
+    for frame in traceback.extract_tb(error.__traceback__):
+        file = Path(frame.filename).resolve()
+        if file.is_relative_to(root) and file.is_file():
+            place = f'File "{file.relative_to(root).as_posix()}", line {frame.lineno}'
+            lines.append(f"  {place}, in {frame.name}\n    {frame.line}\n")
+    lines = [*lines[-3:], *traceback.format_exception_only(type(error), error)]
+    return "".join(lines).replace(f"{root}/", "").rstrip()
 
 
 class Page(HTMLParser):

@@ -55,13 +55,18 @@ class Proof:
                 self._compare(speedup, running, probes)
 
     def _those_that_run(self) -> tuple[list[Speedup], Probes]:
+        together = None
         with suppress(AgentError):
             probes = self._probes(self._offered)
             if probes.is_sound:
                 return list(self._offered), probes
+            together = probes
+        was_sound = self._probes([]).is_sound
+        if together and not was_sound:  # The model can't copy the passage under any settings.
+            self._engine.load(self._offered)
+            return list(self._offered), together
         # Something is wrong. The settings are added one by one, to see which.
         running: list[Speedup] = []
-        was_sound = self._probes(running).is_sound
         for speedup in self._offered:
             try:
                 probes = self._probes([*running, speedup])

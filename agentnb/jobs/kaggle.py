@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from agentnb.errors import AgentError
 from agentnb.jobs.bundle import LEFT_ARCHIVE, write_kernel
 from agentnb.jobs.job import Job
-from agentnb.state.sync.stores.kaggle import ask_kaggle
+from agentnb.state.sync.stores.kaggle_process import ask_kaggle
 from agentnb.text import one_line, some
 
 SPARE_SECONDS = 3600  # For the kernel to start and to end, beyond the job's own time.

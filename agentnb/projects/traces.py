@@ -37,12 +37,17 @@ def unwritten(requirement: Requirement, all_of_them: Sequence[Requirement], code
     return "" if code and (not own or own & _stems(code)) else "there is no sign of it in the code"
 
 
+def called_in(text: str) -> list[str]:
+    """The functions that a requirement shows a call of."""
+    return _CALLED.findall(text)
+
+
 def named_code(text: str) -> list[str]:
     """The functions, options and pieces of addresses that a requirement spells out."""
     text = FILE.sub("", re.sub(r"\"[^\"]*\"", "", text))
     pieces = [piece for route in _ROUTE.findall(text) for piece in route.split("/")]
     fixed = [piece for piece in pieces if re.fullmatch(r"[a-z][\w-]*", piece)]
-    names = [*_CALLED.findall(text), *_FLAG.findall(text), *_QUOTED_NAME.findall(text), *fixed]
+    names = [*called_in(text), *_FLAG.findall(text), *_QUOTED_NAME.findall(text), *fixed]
     return list(dict.fromkeys(names))
 
 

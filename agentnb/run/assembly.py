@@ -12,6 +12,7 @@ from agentnb.errors import AgentError
 from agentnb.goals.kinds import options_of
 from agentnb.models.choose import free_gpu
 from agentnb.models.protocol import Model
+from agentnb.projects.tryout import Tryout
 from agentnb.prompts.briefing import Briefer
 from agentnb.prompts.injection import Injection
 from agentnb.run import questions
@@ -75,6 +76,7 @@ class Assembly:
             may_edit=self.settings.mode != "read-only" and not self.scratch,
             is_spent=self.state.budget.reached,
             subject=subject,
+            tryout=Tryout(verifier.context),
         )
         audit = AnswerAudit(history, subject, reached, self.scratch)
         return Runner(self.state, context, toolset, verifier, audit, self.scratch, self.cancel)

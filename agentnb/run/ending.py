@@ -41,7 +41,7 @@ def cause(state: RunState, verifier: Verifier) -> Cause | None:
         return "answered"
     if check and check.needs_user:
         return "needs user"
-    chances = max(FLOOR_CHANCES, len(state.evidence.requirements) // 2)
+    chances = max(FLOOR_CHANCES, len(state.evidence.requirements))
     if check and state.evidence.floor_failures > chances:
         return "broken"
     if state.gave_up is not None:

@@ -20,6 +20,7 @@ from agentnb.run.installs import Installs
 from agentnb.run.notebooks import reload_notices
 from agentnb.run.review import Review
 from agentnb.run.state import RunState
+from agentnb.run.tryouts import Tryouts
 from agentnb.search.actions import Evaluate, Finish, Propose, Restore, Situation, next_action
 from agentnb.search.search import Search
 from agentnb.solvers.aside import ask_for_code
@@ -116,7 +117,8 @@ class Runner:
         if not self._is_due:
             state.budget.stalls.settle()
             yield from review.ask()
-            for reviewer in (self._checklist, self.audit):
+            tryouts = Tryouts(self.context, self.verifier.context)
+            for reviewer in (tryouts, self._checklist, self.audit):
                 if ending.cause(state, self.verifier) == "answered" and not state.budget.reached():
                     yield from reviewer.send_back()
         while not (inbox.empty() or self._is_due or ending.is_certain(state, self.verifier)):
@@ -284,7 +286,7 @@ class Runner:
 
     @cached_property
     def _checklist(self) -> Checklist:
-        return Checklist(self.state.history, self.verifier)
+        return Checklist(self.state.history, self.verifier, self.context.tryout)
 
     @cached_property
     def _installs(self) -> Installs:

@@ -1,12 +1,13 @@
-"""A request for code that a goal runs on the side, and that goes into no file of the user's."""
+"""A request for code that is run on the side, and that goes into no file of the user's."""
 
 import re
 from collections.abc import Generator, Sequence
+from functools import partial
 
 from agentnb import events as e
 from agentnb.errors import AgentError
 from agentnb.models.protocol import Completion, Prompt, Switched, TooLarge, ToolCallParseError
-from agentnb.solvers.sampling import SYSTEM, TEMPERATURES
+from agentnb.solvers.sampling import SYSTEM, TEMPERATURES, has_block, whole_reply
 from agentnb.solvers.solver import SolverContext
 
 MAX_TOKENS = 600
@@ -19,28 +20,28 @@ def ask_for_code(
     """Get one block of Python for each request. It is empty if the reply has none."""
     blocks = []
     for request in requests:
-        blocks.append((yield from _ask(context, request)))
+        block = _BLOCK.search((yield from ask_aside(context, "aside", request)))
+        blocks.append(block[1] if block else "")
     return blocks
 
 
-def _ask(context: SolverContext, request: str) -> Generator[e.Event, None, str]:
+def ask_aside(
+    context: SolverContext, name: str, request: str, *, opening: str = "", tokens: int = MAX_TOKENS
+) -> Generator[e.Event, None, str]:
+    """The reply, up to the end of its first block. It is begun with `opening` where it can be."""
     if context.is_spent():
         raise AgentError("Skipped, since the run has reached a ceiling.")
-    asker = context.asker
-    asker.profile()
-    prompt = Prompt(
-        (SYSTEM, e.Message(role="user", content=request)),
-        (),
-        TEMPERATURES[0],
-        MAX_TOKENS,
-        think=False,
-    )
+    asker, messages = context.asker, [SYSTEM, e.Message(role="user", content=request)]
+    opening = opening if asker.profile().can_continue else ""
+    if opening:
+        messages.append(e.Message(role="assistant", content=opening))
+    prompt = Prompt(tuple(messages), (), TEMPERATURES[0], tokens, think=False)
     try:
-        reply = yield from asker.ask("aside", prompt, lambda text: bool(_BLOCK.search(text)))
+        reply = yield from asker.ask(name, prompt, partial(has_block, opening))
     except ToolCallParseError as error:
         reply = Completion(error.text)
     except (TooLarge, Switched):
         raise AgentError("Skipped, since the engine did not take the request.") from None
-    yield asker.report(prompt, reply)
-    block = _BLOCK.search(reply.text)
-    return block[1] if block else ""
+    text = whole_reply(opening, reply)
+    yield asker.report(prompt, reply, text)
+    return text

@@ -7,7 +7,7 @@ from agentnb import events as e
 from agentnb.prompts.history import History
 from agentnb.solvers.conversation import Conversation
 from agentnb.solvers.draft import Draft
-from agentnb.solvers.new_project import NewProject
+from agentnb.solvers.new_project.solver import NewProject
 from agentnb.solvers.parts.solver import Parts
 from agentnb.solvers.plan import Plan
 from agentnb.solvers.samples.solver import Infill

@@ -89,6 +89,18 @@ def as_call(path: str, old: str | None, new: str) -> Call:
     return new_call("edit_file", {"path": path, "old": was, "new": now})
 
 
+def texts_after(calls: Sequence[Call], workspace: Workspace) -> dict[str, str]:
+    """What each file would hold after calls that `as_call` made."""
+    texts = {}
+    for given in (call.arguments for call in calls if "path" in call.arguments):
+        if "content" in given:
+            texts[given["path"]] = given["content"]
+        else:
+            old = workspace.read_if_text(given["path"]) or ""
+            texts[given["path"]] = old.replace(given["old"], given["new"], 1)
+    return texts
+
+
 def _blocks(text: str) -> Iterator[Block]:
     if "```" not in text and "~~~" not in text:
         return

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from agentnb import events as e
 from agentnb.answers.subject import Subject
+from agentnb.projects.tryout import Tryout
 from agentnb.prompts.briefing import Briefer
 from agentnb.prompts.codebase import Codebase
 from agentnb.prompts.failure import FailureAnalyzer
@@ -26,6 +27,7 @@ class SolverContext:
     may_edit: bool
     is_spent: Callable[[], object]  # Whether a ceiling is reached.
     subject: Subject
+    tryout: Tryout
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from types import ModuleType
 
 from agentnb import events as e
 from agentnb.apps import visitor
@@ -81,23 +81,38 @@ class AppCheck(Goal):
         return [fault for fault in faults if (fault.where, fault.error) not in old]
 
     def _visit(self, app: App, instead: Mapping[str, str]) -> list[Fault]:
-        context, faults = self.context, []
-        with scratch_copy(context, instead) as copy, context.folder() as folder:
-            if copy is None:
-                return []
-            script, report = Path(shutil.copy(visitor.__file__, folder)), folder / "report"
-            words = [python_program(), "-B", str(script), app.kind, app.path, str(report)]
-            context.shell.run(
-                f"cd {shlex.quote(str(copy))} && {shlex.join(words)} < /dev/null",
-                context.cancel,
-                timeout=SECONDS.get(app.kind, USUAL_SECONDS),
-                offline=True,
-                read_only=True,
-            )
-            for line in read_output(report, 100_000).splitlines():
-                with suppress(ValueError):
-                    faults.append(Fault.model_validate_json(line))
+        faults, seconds = [], SECONDS.get(app.kind, USUAL_SECONDS)
+        for line in run_in_copy(self.context, visitor, [app.kind, app.path], instead, seconds):
+            with suppress(ValueError):
+                faults.append(Fault.model_validate_json(line))
         return faults
+
+
+def run_in_copy(
+    context: EvalContext,
+    script: ModuleType,
+    arguments: Sequence[str],
+    instead: Mapping[str, str],
+    seconds: float,
+) -> list[str]:
+    """Run a script of `agentnb.apps` in a copy of the project. Returns the lines of its report."""
+    with scratch_copy(context, instead) as copy, context.folder() as folder:
+        if copy is None:
+            return []
+        # The project's Python has no agentnb, so the script gets the one module that it imports.
+        (package := folder / "agentnb" / "apps").mkdir(parents=True)
+        (package.parent / "__init__.py").touch()
+        shutil.copy(visitor.__file__, package)
+        file, report = shutil.copy(str(script.__file__), folder), folder / "report"
+        words = [python_program(), "-B", str(file), *arguments, str(report)]
+        context.shell.run(
+            f"cd {shlex.quote(str(copy))} && {shlex.join(words)} < /dev/null",
+            context.cancel,
+            timeout=seconds,
+            offline=True,
+            read_only=True,
+        )
+        return read_output(report, 1_000_000).splitlines()
 
 
 def _is_source(path: str) -> bool:

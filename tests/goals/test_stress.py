@@ -3,6 +3,7 @@
 import pytest
 
 from agentnb.goals.examples import stress
+from agentnb.goals.examples.goal import ONE_EXAMPLE
 from agentnb.verify.doubts.review import ALREADY
 from tests.support import fence, lay_out, of_type, scripted
 
@@ -44,7 +45,7 @@ def test_a_difference_is_shown_with_its_smallest_input(workspace):
 
 
 def test_a_slow_program_is_doubted(workspace):
-    (doubt,), _ = stressed(workspace, QUADRATIC, slow="print(0)\n")
+    (_, doubt), _ = stressed(workspace, QUADRATIC, slow="print(0)\n")
     assert ("a.py needs over 1 s" in doubt, "allows 0.5 s" in doubt) == (True, True)
 
 
@@ -56,9 +57,9 @@ def test_a_slow_program_is_doubted(workspace):
         ({"generator": "def make_input(\n"}, "made no input like"),
     ],
 )
-def test_the_models_own_mistakes_are_no_doubt(workspace, answers, words):
+def test_the_models_own_mistakes_neither_add_a_doubt_nor_lift_one(workspace, answers, words):
     doubts, said = stressed(workspace, RIGHT, **answers)
-    assert (doubts, words in said) == ((), True)
+    assert (doubts, words in said) == ((ONE_EXAMPLE,), True)
 
 
 def test_a_solution_class_is_tried_too(workspace):
@@ -71,4 +72,4 @@ def test_a_solution_class_is_tried_too(workspace):
 
 def test_no_request_goes_past_a_ceiling(workspace):
     doubts, said = stressed(workspace, RIGHT, max_steps=1)
-    assert (doubts, said) == ((), "Skipped, since the run has reached a ceiling.")
+    assert (doubts, said) == ((ONE_EXAMPLE,), "Skipped, since the run has reached a ceiling.")

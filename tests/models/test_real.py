@@ -96,8 +96,7 @@ def test_llama_server_continues_replies_and_writes_samples_from_one_reading(tiny
     start_ahead(model, prompts, cancel)
     replies = [ask(model, one, cancel) for one in (prompts[0], prompts[1], prompts[0])]
     assert [(one.text.strip(), one.cut_off) for one in replies] == [(n, False) for n in "484"]
-    if model.profile().slots > 1:  # Whether that is faster on this machine was for `boot` to say.
-        assert replies[2].usage.tokens_in == replies[2].usage.tokens_cached
+    assert replies[2].usage.tokens_in == replies[2].usage.tokens_cached
 
     done = ask(model, prompt(messages=HISTORY, reply_tokens=4), events=(events := []))
     assert (done.text, done.usage.prefill_seconds > 0) == (written(events), True)

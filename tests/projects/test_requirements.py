@@ -60,10 +60,10 @@ def test_what_is_missing_is_sent_back_and_then_named(workspace):
 
 
 def test_a_new_project_is_asked_for_file_by_file_and_then_for_what_it_lacks(workspace):
-    replies = [f"{APP}```", f"{PAGE}```", " Notes\n\n```sh\nflask run\n```\n", fence(EXPORT)]
-    agent, model = scripted(workspace, replies, profile=TINY)
+    replies = [f"{APP}```", f"{PAGE}```", " Notes\n\n```sh\nflask run\n```\n", " GET / -> 200"]
+    agent, model = scripted(workspace, [*replies, fence(EXPORT)], profile=TINY)
     result = agent.run(SPEC)
-    assert len(model.prompts) == 4 and not any(prompt.tools for prompt in model.prompts)
+    assert len(model.prompts) == 5 and not any(prompt.tools for prompt in model.prompts)
     assert "list_notes" in text_of(model.prompts[1])
     assert "missing" not in standings(agent).values(), result.reason
     assert (workspace / "README.md").read_text().endswith("flask run\n```\n")

@@ -53,6 +53,7 @@ class ExamplesGoal(Goal):
         self._exercises = cases.exercises
         self._verdicts: dict[str, Verdict] = {}  # Of the last evaluation, by the exercise's name.
         self._stress_doubts: list[str] = []
+        self._has_compared = False  # Its outputs with those of a slow solution.
         self._package = cases.package
         if spec.checker:
             given = None if spec.checker == NO_CHECKER else context.root / spec.checker
@@ -147,7 +148,7 @@ class ExamplesGoal(Goal):
     def doubts(self) -> list[str]:
         unchecked = [one.name for one in self._cases.chosen if not one.examples]
         doubts = [f"Not checked, for want of examples: {some(unchecked)}."] if unchecked else []
-        if len(self._cases.examples) == 1 and not self._spec.stress:
+        if len(self._cases.examples) == 1 and not self._has_compared:
             doubts.append(ONE_EXAMPLE)
         return [*doubts, *self._stress_doubts]
 
@@ -175,6 +176,7 @@ class ExamplesGoal(Goal):
                 for finding in test.findings(slow, generator):
                     sentences.append(self._named(test.judge.exercise, finding.sentence))
                     details.append(finding.detail)
+                    self._has_compared |= finding.compared > 0
                     if finding.is_doubt:
                         self._stress_doubts.append(sentences[-1])
         notice = e.Notice(

@@ -45,6 +45,7 @@ class Finding(NamedTuple):
     sentence: str
     is_doubt: bool = False
     detail: str = ""
+    compared: int = 0  # The inputs on which two outputs were compared.
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,10 @@ class StressTest:
                     f"On the input {one_line(repr(given), 120)}, {self._name} and the model's slow "
                     f"solution differ: {one_line(fault, 200)}. Work it out by hand."
                 )
-                return Finding(sentence, True, f"Input:\n{given}{fault}")
+                return Finding(sentence, True, f"Input:\n{given}{fault}", agreed + 1)
             agreed += 1
-        return Finding(f"It agrees with a slow solution on {counted(agreed, 'small input')}.")
+        sentence = f"It agrees with a slow solution on {counted(agreed, 'small input')}."
+        return Finding(sentence, compared=agreed)
 
     def _passes_examples(self, slow: Executable) -> bool:
         """Whether it gives the right output for every example that is small enough for it."""

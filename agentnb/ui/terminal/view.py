@@ -280,7 +280,7 @@ class TerminalView:
         if event.role == "baseline":
             return self._note(f"Before any change:{facts}")
         if event.proposal and event.passed:
-            return self._note(f"The proposed {event.proposal} are ready to read.")
+            return self._note(": ".join(check_words(event)))
         name = {"goal": "check", "floor": "build"}.get(event.role, "guard")
         if event.passed:
             excused = event.role != "goal" and event.tally and event.tally.failed

@@ -5,24 +5,19 @@ segments, and the number of the newest version that its sender had read. A reade
 far, and so finds the work of a machine whose upload crossed another's.
 """
 
-import json
-import os
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from agentnb.errors import AgentError
 from agentnb.files import kaggle_input, write_whole
+from agentnb.state.sync.stores.kaggle_process import ask_kaggle
 from agentnb.state.sync.stores.protocol import UnlistedError
 from agentnb.text import one_line
 
 _INCLUDES = "includes-version.txt"
-_CALL_SECONDS = 600
 _REFUSAL_WAITS = (1, 2, 4)
 _PROCESSING_WAITS = (0, 1, 2, 4, 8, 15, 30, 60, 60, 60, 60)
 
@@ -106,35 +101,6 @@ class KaggleStore:
         if "error" in answer and (status, words[0]) != (HTTPStatus.NOT_FOUND, "download"):
             raise AgentError(one_line(str(answer["error"]), 200))
         return Path(str(answer["path"])) if answer.get("path") else None
-
-
-def ask_kaggle(words: Sequence[str], downloads: Path) -> dict[str, Any]:
-    """Call Kaggle's client in its own process, since it prints and has no timeout."""
-    environment = {
-        **os.environ,
-        "KAGGLEHUB_CACHE": str(downloads),
-        # Otherwise a notebook mounts the dataset, which a batch run is not allowed to do.
-        "DISABLE_KAGGLE_CACHE": "1",
-        "DISABLE_COLAB_CACHE": "1",
-    }
-    # By path and from its own folder: `-m`, or the empty entry in Kaggle's PYTHONPATH, would
-    # let a file in the workspace stand in for a library.
-    script = Path(__file__).with_name("kaggle_call.py")
-    try:
-        ended = subprocess.run(
-            [sys.executable, str(script), *words],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            cwd=script.parent,
-            env=environment,
-            timeout=_CALL_SECONDS,
-            start_new_session=True,
-            check=True,
-        )
-    except subprocess.SubprocessError:
-        raise AgentError("Kaggle did not answer. Check the connection.") from None
-    answer: dict[str, Any] = json.loads(ended.stdout.splitlines()[-1])
-    return answer
 
 
 def _includes(version: Path) -> int:

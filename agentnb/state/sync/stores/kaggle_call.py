@@ -1,4 +1,4 @@
-"""A script that makes one call to Kaggle. Its last line of output is the answer, in JSON."""
+"""A script that calls Kaggle. Each line of its input is a call, and gets one line of JSON."""
 
 import json
 import sys
@@ -157,4 +157,6 @@ def call(action: str, *words: str) -> Answer:
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps(call(*sys.argv[1:]))}")
+    answers, sys.stdout = sys.stdout, sys.stderr  # The client prints its progress.
+    for line in sys.stdin:
+        print(json.dumps(call(*json.loads(line))), file=answers, flush=True)

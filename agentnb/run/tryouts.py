@@ -1,0 +1,112 @@
+"""Each requirement is used once, and what goes wrong is sent back to the model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from agentnb import events as e
+from agentnb.errors import AgentError
+from agentnb.projects.suspects import suspects
+from agentnb.projects.uses import Trial, with_uses
+from agentnb.prompts.codebase import Codebase
+from agentnb.prompts.history import History
+from agentnb.prompts.text import projects as words
+from agentnb.solvers.aside import ask_aside
+from agentnb.solvers.new_project.jobs import material
+from agentnb.solvers.new_project.solver import NewProject
+from agentnb.solvers.solver import SolverContext
+from agentnb.text import fenced
+from agentnb.tools.files.workspace import Workspace
+from agentnb.verify.goal import EvalContext
+
+USES = "uses"  # The request's name in the journal.
+TOKENS_EACH = 40
+TRIES_EACH, MAX_TRIES = 3, 10
+PATIENCE = 4  # Tries in a row that change nothing.
+EARLIER_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Tryouts:
+    """A new project gets its uses from the model. In a follow-up they guard what is finished."""
+
+    context: SolverContext
+    evaluation: EvalContext
+
+    @property
+    def _history(self) -> History:
+        return self.context.history
+
+    @property
+    def _workspace(self) -> Workspace:
+        return self.evaluation.workspace
+
+    def send_back(self) -> e.Events:
+        history, tryout = self._history, self.context.tryout
+        solvers = {one.solver for one in history.events_of(e.Request)}
+        if not (history.evidence.requirements and history.evidence.changed):
+            return
+        if NewProject.name not in solvers:
+            yield from self._guard()
+            return
+        if USES not in solvers and history.attempt.is_sample:
+            yield from self._ask_for_uses()
+        trials, sent = tryout.trials(), [one for one in history.events_of(e.Nudge) if one.part]
+        tries = Counter(one.part for one in sent)
+        failing = [one for one in trials if not one.is_as_expected]
+        failing = [one for one in failing if tries[one.requirement.name] < TRIES_EACH]
+        changed_at = max((one.step for one in history.events_of(e.ToolResult) if one.ok), default=0)
+        in_vain = sum(one.step >= changed_at for one in sent)
+        if not failing or len(sent) >= MAX_TRIES or in_vain >= PATIENCE:
+            return
+        # An early failure often causes the later ones, so it gets two tries before them.
+        trial = min(failing, key=lambda one: tries[one.requirement.name] // 2)
+        places = suspects(trial, trials, tryout.subject(), Codebase(self._workspace))
+        place = places[tries[trial.requirement.name] % len(places)]
+        # Where most uses fail, and a new function was no help, the whole file is at fault.
+        if 2 * len(failing) > len(trials) and in_vain % 2:
+            place = place.partition(":")[0]
+        earlier = trials[: trials.index(trial)] if trial.kind != "library" else []
+        shown = [*earlier[-EARLIER_SHOWN:], trial] if ":" in place else trials
+        yield e.Nudge(text=_told(trial, shown), part=trial.requirement.name, place=place)
+
+    def _ask_for_uses(self) -> e.Events:
+        items, subject = self._history.evidence.requirements, self.context.tryout.subject()
+        listed = [one for one in items if not one.is_file]
+        if not (subject and listed):
+            return
+        example = words.USE_EXAMPLES.get(subject.kind, words.USE_EXAMPLES["web"])
+        task = words.USES.format(count=len(listed), example=example.format(path=subject.paths[0]))
+        with suppress(AgentError):  # The project is written, and can do without.
+            reply = yield from ask_aside(
+                self.context,
+                USES,
+                f"{material(self._history, self._workspace)}\n\n{task}",
+                opening=f"```\n{listed[0].number}.",
+                tokens=TOKENS_EACH * len(listed),
+            )
+            yield e.Requirements(items=with_uses(items, reply))
+
+    def _guard(self) -> e.Events:
+        """Tell the model, once, of the uses that went well before its changes and now don't."""
+        tryout = self.context.tryout
+        failing = [one for one in tryout.trials() if not one.is_as_expected]
+        if not failing or any(one.part for one in self._history.events_of(e.Nudge)):
+            return
+        changes = self.evaluation.ownership.own_texts(lambda _: True)
+        before = tryout.trials({path: change.old for path, change in changes.items()})
+        worked = {(one.requirement.number, one.use) for one in before if one.is_as_expected}
+        if broken := [one for one in failing if (one.requirement.number, one.use) in worked]:
+            told = "\n\n".join(_told(one, [one]) for one in broken[:3])
+            yield e.Nudge(text=words.BROKEN.format(told=told), part=broken[0].requirement.name)
+
+
+def _told(failed: Trial, shown: Sequence[Trial]) -> str:
+    session = "\n".join(f"{one.use.action} -> {one.use.expected}" for one in shown)
+    return words.USE_FAILED.format(
+        session=fenced(session),
+        action=failed.use.action,
+        result=failed.shown,
+        requirement=failed.requirement.name,
+    )

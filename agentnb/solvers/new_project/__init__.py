@@ -1,0 +1,1 @@
+"""A project from nothing: one request for each file, and then one for each fault."""
