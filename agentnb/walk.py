@@ -108,7 +108,8 @@ def walk(root: Path, rules: IgnoreRules, under: str = "") -> Iterator[Folder]:
     while waiting:
         path, rules = waiting.popleft()
         rules = rules.inside(root, path)
-        yield (listed := _list(root, path, rules))
+        listed = _list(root, path, rules)
+        yield listed
         waiting += [(inner, rules) for inner in listed.entries if inner.endswith("/")]
 
 

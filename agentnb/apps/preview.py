@@ -89,7 +89,8 @@ class Preview:
         atexit.unregister(self.stop)
 
     def _serve(self, shell: Shell, port: int) -> None:
-        (folder := shell.scratch / "loopback").mkdir()
+        folder = shell.scratch / "loopback"
+        folder.mkdir()
         shutil.copy(loopback.__file__, folder / "sitecustomize.py")
         variables = {
             _MARK: self._mark,

@@ -39,7 +39,8 @@ def install_bubblewrap() -> None:
 def try_sandbox(settings: Settings) -> str:
     """Test that a command can write inside its workspace and not beside it, and say the result."""
     with tempfile.TemporaryDirectory() as folder:
-        (inside := Path(folder, "project")).mkdir()
+        inside = Path(folder, "project")
+        inside.mkdir()
         try:
             shell = Shell(settings.model_copy(update={"workspace": inside}), Secrets())
         except AgentError as error:

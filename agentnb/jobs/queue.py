@@ -208,7 +208,8 @@ class Queue:
             raise AgentError(f"Job {job.name} is still {status.state}. Wait for its end.")
         attempt, dataset = job.attempt + 1, job.dataset
         with tempfile.TemporaryDirectory() as scratch:
-            output = self._output(job, folder := Path(scratch)) if status else None
+            folder = Path(scratch)
+            output = self._output(job, folder) if status else None
             if output and output.events:
                 dataset = f"{job.owner}/agentnb-{job.name}-files-{attempt}"
                 files = {
@@ -259,7 +260,8 @@ class Queue:
         )
 
     def _output(self, job: Job, folder: Path) -> Output:
-        (store := folder / "store").mkdir(parents=True)
+        store = folder / "store"
+        store.mkdir(parents=True)
         self._kaggle.download_output(job, store)
         return Output(store, folder)
 

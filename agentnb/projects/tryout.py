@@ -58,8 +58,11 @@ class Tryout:
         return self._known.get(self._version({}), []) if self._known else []
 
     def is_gain(self, texts: Mapping[str, str]) -> bool:
-        """Whether more uses go well with these texts or, past a crash, as many."""
+        """Whether more uses go well with these texts or, past an error, as many."""
         was, now = self.trials(), self.trials(texts)
+        worked = {one.use for one in was if not one.result.is_refusal}
+        if any(one.has_crashed and one.use in worked for one in now):
+            return False
         if _passed(now) != _passed(was):
             return _passed(now) > _passed(was)
         is_through = len(now) == len(was) and _obstacles(now) != _obstacles(was)
@@ -75,7 +78,8 @@ class Tryout:
     def _run(self, instead: Mapping[str, str]) -> list[Trial]:
         requirements = self._context.evidence.requirements
         steps = [(one, use) for one in requirements for use in one.uses]
-        if not steps or not (subject := self.subject()):
+        subject = self.subject() if steps else None
+        if not subject:
             return []
         actions = [use.action for _, use in steps]
         arguments = [subject.kind, json.dumps(subject.paths), json.dumps(actions)]

@@ -18,6 +18,7 @@ _STATUS = re.compile(r"\W*([1-5]\d\d)\b")
 _ERROR = re.compile(r"(?i)\W*(?:raises? )?(\w*(?:error|exception))\b|\W*exit(?:s| code)*:? [1-9]")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _QUOTED = re.compile(r"\"([^\"]*)\"|(?<!\w)'([^']*)'")
+_SENT = re.compile(r'(?m)^(?:POST|PUT|PATCH) .*?": ?"([^"]{3,})"')  # The first value of each body.
 _TRUTH = re.compile(r"\b(?:True|False|true|false)\b")
 _TAG = re.compile(r"(?s)<(style|script)\b.*?</\1>|<[^<>]*>")
 
@@ -98,6 +99,8 @@ class Trial:
         if self.kind != "library":
             quoted = [one for one in quoted if self._is_given(one)]
         bare = _QUOTED.sub("", expected)
+        if self.is_page:  # As in: 200 with Alice's entry.
+            quoted += [one for one in _SENT.findall(self.given) if one in bare]
         words = [" ".join(one.split()) for one in [*quoted, *_TRUTH.findall(bare)]]
         flat = " ".join(text.replace("\\n", " ").split())
         has_words = all(re.search(rf"(?<!\w){re.escape(one)}(?!\w)", flat) for one in words if one)

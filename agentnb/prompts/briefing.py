@@ -140,7 +140,8 @@ class _Briefing:
             except (ToolError, OSError) as error:
                 self.warnings.append(f"{path} is not sent to the model: {error}")
                 return
-            if len(text) > (most := int(tokens * CHARACTERS_A_TOKEN)):
+            most = int(tokens * CHARACTERS_A_TOKEN)
+            if len(text) > most:
                 lines, text = text.count("\n"), text[:most].rpartition("\n")[0]
                 self.warnings.append(
                     f"The model has room for only the first {text.count(chr(10)) + 1:,} of the "

@@ -12,6 +12,7 @@ from agentnb.projects import traces
 from agentnb.projects.renames import Leftover, leftovers
 from agentnb.projects.requirements import MAX_CHARACTERS, extended, files_to_make, listed_in
 from agentnb.projects.tryout import Tryout
+from agentnb.projects.uses import Trial
 from agentnb.prompts.codebase import Codebase, named_files
 from agentnb.prompts.history import History
 from agentnb.prompts.text import projects as words
@@ -129,6 +130,9 @@ class Checklist:
             return ("works", "") if is_there else ("missing", "the file was not made")
         if item.tests and all(results.get(name) for name in item.tests):
             return "works", "its test passes"
+        trials = [one for one in self.tryout.known_trials() if one.requirement.name == item.name]
+        if not item.tests and any(one.is_as_expected for one in trials):
+            return _standing_in_use(trials)
         is_about_others = any(word in item.text.lower() for word in ("readme", "test", "docum"))
         code = "\n".join(
             text
@@ -141,17 +145,7 @@ class Checklist:
             return "missing", "no file was changed for it"
         if any(results.get(name) is False for name in item.tests):
             return "fails", "its test fails"
-        return ("written", "its test has not run") if item.tests else self._standing_in_use(item)
-
-    def _standing_in_use(self, item: e.Requirement) -> tuple[e.Standing, str]:
-        """A crash is a fault. With any other surprise, the model may have expected wrongly."""
-        trials = [one for one in self.tryout.known_trials() if one.requirement.name == item.name]
-        if crashed := next((one for one in trials if one.has_crashed), None):
-            return "fails", f"`{crashed.use.action}` crashes"
-        if odd := next((one for one in trials if not one.is_as_expected), None):
-            gave = one_line(odd.shown, 60)
-            return "written", f"check it: `{odd.use.action}` gave {gave}, not {odd.use.expected}"
-        return "written", "tried once, but untested" if trials else "untested"
+        return ("written", "its test has not run") if item.tests else _standing_in_use(trials)
 
     def _test_results(self) -> dict[str, bool]:
         """Whether each test passed, in the checks since the files last changed."""
@@ -179,6 +173,16 @@ class Checklist:
 
     def _codebase(self) -> Codebase:
         return Codebase(self.verifier.context.workspace)
+
+
+def _standing_in_use(trials: list[Trial]) -> tuple[e.Standing, str]:
+    """A crash is a fault. With any other surprise, the model may have expected wrongly."""
+    if crashed := next((one for one in trials if one.has_crashed), None):
+        return "fails", f"`{crashed.use.action}` crashes"
+    if odd := next((one for one in trials if not one.is_as_expected), None):
+        gave = one_line(odd.shown, 60)
+        return "written", f"check it: `{odd.use.action}` gave {gave}, not {odd.use.expected}"
+    return "written", "tried once, but untested" if trials else "untested"
 
 
 def _is_work(path: str) -> bool:

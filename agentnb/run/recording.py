@@ -43,7 +43,8 @@ class Recorder:
                 if isinstance(event, e.Request | e.Checkpoint):
                     project.save()
                 if project.saved and _standing(project.saved) != _standing(saved):
-                    self._show(saved := project.saved)
+                    saved = project.saved
+                    self._show(saved)
                 self._show(event)
             assert state.finished
             finished = state.finished

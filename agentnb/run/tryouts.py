@@ -60,8 +60,10 @@ class Tryouts:
         in_vain = sum(one.step >= changed_at for one in sent)
         if not failing or len(sent) >= MAX_TRIES or in_vain >= PATIENCE:
             return
-        # An early failure often causes the later ones, so it gets two tries before them.
-        trial = min(failing, key=lambda one: tries[one.requirement.name] // 2)
+        # An error is surely a fault. An early one often causes the later ones, so it gets two tries.
+        trial = min(
+            failing, key=lambda one: (tries[one.requirement.name] // 2, not one.result.is_refusal)
+        )
         places = suspects(trial, trials, tryout.subject(), Codebase(self._workspace))
         place = places[tries[trial.requirement.name] % len(places)]
         # Where most uses fail, and a new function was no help, the whole file is at fault.
@@ -103,10 +105,11 @@ class Tryouts:
 
 
 def _told(failed: Trial, shown: Sequence[Trial]) -> str:
-    session = "\n".join(f"{one.use.action} -> {one.use.expected}" for one in shown)
+    """What went wrong. The expected values are left out, or code could be bent to a wrong one."""
+    session = "\n".join(one.use.action for one in shown)
     return words.USE_FAILED.format(
         session=fenced(session),
         action=failed.use.action,
         result=failed.shown,
-        requirement=failed.requirement.name,
+        requirement=failed.requirement.text,
     )

@@ -44,7 +44,8 @@ def split_ollama_link(link: str) -> tuple[str, str | None]:
 def split_origin(workspace: str | os.PathLike[str] | None) -> tuple[Path, str]:
     """The folder, and the git URL if that is what was given. Its clone goes in this folder."""
     typed = os.fspath(workspace or ".")
-    if not GIT_URL.fullmatch(url := typed.strip().strip("\"'")):
+    url = typed.strip().strip("\"'")
+    if not GIT_URL.fullmatch(url):
         return Path(typed).expanduser().resolve(), ""
     name = re.split("[/:]", url.rstrip("/"))[-1].removesuffix(".git").lstrip(".")
     return Path(name or "project").resolve(), url

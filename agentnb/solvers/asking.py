@@ -139,7 +139,8 @@ def _until(stream: Stream, is_whole: Callable[[str], bool]) -> Asking:
     with closing(stream):
         while True:
             try:
-                yield (event := next(stream))
+                event = next(stream)
+                yield event
             except StopIteration as end:
                 reply: Completion = end.value
                 return reply

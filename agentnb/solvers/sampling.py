@@ -49,7 +49,7 @@ def untried(calls: list[e.Call], parent: Parent) -> list[e.Call]:
     """The calls, unless their edit changes nothing or has been evaluated."""
     checked = {one.step for one in parent.tried if isinstance(one, e.Check)}
     tried = {_meaning(c) for c in parent.tried if isinstance(c, e.ToolCall) and c.step in checked}
-    is_new = any((m := _meaning(call)) not in tried and m[1] != m[2] for call in calls)
+    is_new = any(old != new for _, old, new in set(map(_meaning, calls)) - tried)
     return calls if is_new else []
 
 

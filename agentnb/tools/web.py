@@ -137,7 +137,8 @@ class _Fetcher:
     def _body(self, response: httpx.Response) -> bytes:
         if not response.is_success:
             raise ToolError(f"The server answered HTTP {response.status_code}.")
-        if not _TEXT_TYPE.search(kind := _kind(response)):
+        kind = _kind(response)
+        if not _TEXT_TYPE.search(kind):
             raise ToolError(f"That is {one_line(kind, 60)}, not text.")
         # One layer of gzip swells a chunk a thousandfold at most; others have no such bound.
         if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):

@@ -100,7 +100,8 @@ def run_in_copy(
         if copy is None:
             return []
         # The project's Python has no agentnb, so the script gets the one module that it imports.
-        (package := folder / "agentnb" / "apps").mkdir(parents=True)
+        package = folder / "agentnb" / "apps"
+        package.mkdir(parents=True)
         (package.parent / "__init__.py").touch()
         shutil.copy(visitor.__file__, package)
         file, report = shutil.copy(str(script.__file__), folder), folder / "report"

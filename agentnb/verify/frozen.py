@@ -201,7 +201,8 @@ class FrozenFiles:
 
     def put_back(self) -> list[str]:
         """Undo any tampering, and name the files. `changed` then has those beyond repair."""
-        for path in (tampered := self.tampered()):
+        tampered = self.tampered()
+        for path in tampered:
             if path in self._copies:
                 self._restore(path)
             elif path not in self._present:

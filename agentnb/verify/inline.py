@@ -118,7 +118,8 @@ def _rust_tests(text: str) -> Iterator[str]:
     """Test functions with their attributes, what switches them on, and examples in comments."""
     lines = text.split("\n")
     for function in RUST.outline(text):
-        if re.search(RUST.tests.opening, source := "\n".join(lines[function.lines])):
+        source = "\n".join(lines[function.lines])
+        if re.search(RUST.tests.opening, source):
             yield source
     yield from re.findall(r"#\[cfg\(test\)\]", text)
     yield from re.findall(r"(?m)^\s*//[/!] ```.*\n(?:\s*//[/!](?! ```).*\n)*", text)

@@ -101,7 +101,8 @@ class _PytestPlugin:
 
     def pytest_runtest_protocol(self, item: Any) -> bool | None:
         """Skip a test by answering for it."""
-        if not self._probe.wants(name := base_name(item.name)):
+        name = base_name(item.name)
+        if not self._probe.wants(name):
             item.session._setupstate.teardown_exact(None)
             return True
         self._passed = True
@@ -135,7 +136,8 @@ def _watch_unittest() -> None:
     def watched(test: unittest.TestCase, result: Any = None) -> Any:
         if not isinstance(result, unittest.TestResult):  # pytest is running it.
             return run(test, result)
-        if _probe.wants(name := base_name(test.id())):
+        name = base_name(test.id())
+        if _probe.wants(name):
             faults = len(result.failures) + len(result.errors)
             _probe.begin(name)
             run(test, result)

@@ -210,7 +210,8 @@ class Verifier:
             return
         yield (yield from self._doubted(check))
         for command in self._guards():
-            yield (guard := (yield from self._check("guard", command)))
+            guard = yield from self._check("guard", command)
+            yield guard
             if not guard.passed:
                 return
         if AppCheck(self.context).apps:
@@ -221,7 +222,8 @@ class Verifier:
         if self._evidence.is_measured:
             return
         for command in self._guards():
-            yield (guard := (yield from self._check("guard", command)))
+            guard = yield from self._check("guard", command)
+            yield guard
             if not guard.passed:
                 objection = f"`{command}` fails, so no score counts"
                 changes = {"role": "goal", "command": self.spec.name, "objection": objection}

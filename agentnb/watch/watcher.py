@@ -36,7 +36,8 @@ class Watcher:
 
     def new_log(self) -> LogFile:
         """A log for one command or tool."""
-        self.logs.append(log := LogFile.new(self._folder))
+        log = LogFile.new(self._folder)
+        self.logs.append(log)
         if self._reading is not None:
             self._reading.append(log)
         return log

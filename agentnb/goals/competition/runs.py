@@ -53,7 +53,8 @@ class Runs:
         source = starter(task, self._context.root, Blend(dict.fromkeys(models, 1)))
         scale = "log" if task.learns_logarithms else "plain"
         with self._folds() as folder:
-            (program := folder / "portfolio.py").write_text(source, "utf-8")
+            program = folder / "portfolio.py"
+            program.write_text(source, "utf-8")
             words = [folder / "folds.py", "try", folder, program, seconds / 2, scale]
             ran = self._python(words, seconds)
             files = {model: folder / f"{number}.npz" for number, model in enumerate(models)}

@@ -67,7 +67,8 @@ def read_task(root: Path, given: CompetitionOptions) -> Task:
     test = Table.open(files.test, train.columns)
     if len(train.head) < MIN_ROWS:
         raise AgentError(f"{train.path.name} needs at least {MIN_ROWS} rows.")
-    if sample and (asked := sample.count()) != (rows := test.count()):
+    if sample and sample.count() != test.count():
+        asked, rows = sample.count(), test.count()
         raise AgentError(
             f"{sample.path.name} has {asked:,} rows, and {test.path.name} has {rows:,}. "
             "They need the same rows. Download both again."

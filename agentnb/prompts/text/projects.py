@@ -7,11 +7,10 @@ PLAN = (
 PLAN_OPENING = "Requirements:\n1."
 REQUIREMENTS = "The requirements:\n{listed}"
 WRITE = "Write all of {path}, in one code block. Make it complete but short, with no comments."
-PLAIN_CODE = "Prefer plain functions. Use no package that the request does not name."
 # Told where a request names the library.
 CONVENTIONS = {
-    "flask": "Give each route its methods. Read a form from request.form.",
-    "fastapi": "Take a body as a Pydantic model, and a query as optional arguments of the route.",
+    "flask": "Use no package that the request does not name. Give each route its methods.",
+    "fastapi": "Take a body as one Pydantic model, and return plain dicts.",
     "argparse": "Give each command a subparser.",
 }
 PLAIN_PAGE = "Use the names that the code passes to it. Add no styles or scripts unless asked."
@@ -49,8 +48,8 @@ USE_EXAMPLES = {
 3. shout(None) -> TypeError""",
 }
 USE_FAILED = (
-    "It must work like this:\n{session}\n"
-    "The last version was wrong. `{action}` gave: {result}\nRequirement {requirement}"
+    "It is used like this:\n{session}\n"
+    "In the last version, `{action}` gave: {result}\nMeet this requirement exactly: {requirement}"
 )
 CRASHED = "The last version was wrong. It gave:\n{failure}"
 HOLE = "# {name} is missing here."

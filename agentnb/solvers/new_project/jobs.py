@@ -69,7 +69,7 @@ def whole_file(path: str, request: str) -> Job:
     fence = language.names[0] if language else path.rpartition(".")[2]
     how = [words.PLAIN_PAGE] if path.endswith(".html") else []
     if language is PYTHON:
-        how = [words.PLAIN_CODE, *(v for k, v in words.CONVENTIONS.items() if k in named)]
+        how = [advice for library, advice in words.CONVENTIONS.items() if library in named]
     return Job(path, " ".join([words.WRITE.format(path=path), *how]), f"```{fence}\n")
 
 

@@ -110,18 +110,21 @@ class NewProject(Solver):
         history, first = self._history, check.failure.partition("\n\n")[0]
         checks = history.events_of(e.Check)
         times = sum(one.failure.endswith(check.failure[-80:]) for one in checks)
-        paths = [*programs[:1], *named_files(first, codebase.files)]
-        module = codebase.module(paths[-1]) if paths else None
+        paths = [*named_files(first, codebase.files), *programs]
+        if not paths:
+            return None
+        module = codebase.module(paths[0])
         job = forgotten_imports(module) if module and len(checks) == 1 else None
-        if job or not paths:
+        if job:
             return job
-        site = crash_site(first)
-        if site.partition(":")[0] not in tries or "SyntaxError" in first:
+        place = crash_site(first) or paths[0]
+        path = place.partition(":")[0]
+        if path not in tries or not path.endswith((".py", ".html")):
             problem = IT_FAILS.format(failure=fenced(check.failure))
-            return _change(paths[-1], words.MEND, problem, tries)
+            return _change(paths[0], words.MEND, problem, tries)
         # If a new function was no help, the fault may be in the design of the whole file.
-        place = site if times % 2 else site.partition(":")[0]
-        return afresh(place, words.CRASHED.format(failure=fenced(first)), history.request, codebase)
+        problem = words.CRASHED.format(failure=fenced(first))
+        return afresh(place if times % 2 else path, problem, history.request, codebase)
 
     def _prompt(self, job: Job, codebase: Codebase) -> Generator[e.Event, None, Prompt]:
         profile = self._asker.profile()

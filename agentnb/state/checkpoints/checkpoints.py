@@ -219,7 +219,8 @@ class Checkpoints:
                 b for n, b in enumerate(old[:-1]) if sum(sizes[n:]) > OLD_VERSIONS_BYTES
             ]:
                 in_use = {*wanted(), *(entry.blob for entry in self._last.files.values())}
-                self.git.drop(unwanted := set(surplus) - in_use)
+                unwanted = set(surplus) - in_use
+                self.git.drop(unwanted)
                 for blob in unwanted:
                     del versions[blob]
 

@@ -30,7 +30,8 @@ def replaced_after(journals: Iterable[Journal], commit: str) -> Sequence[str]:
 
 def full_id(checkpoints: Checkpoints, start: str) -> str:
     try:
-        if re.fullmatch(r"[0-9a-f]{4,40}", start := start.strip().lower()):
+        start = start.strip().lower()
+        if re.fullmatch(r"[0-9a-f]{4,40}", start):
             found = checkpoints.git.run("rev-parse", "--verify", f"{start}^{{commit}}")
             return found.decode().strip()
     except GitError:

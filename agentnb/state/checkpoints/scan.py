@@ -151,7 +151,9 @@ class Scanner:
         if is_left_out or not folder.is_readable:
             return {folder.path: Found(left_out=[folder.path])}
         # A checkpoint holds its own rules, so that it can later tell what it did not see.
-        if own := folder.ignored.get(rules := f"{folder.path}.gitignore"):
+        rules = f"{folder.path}.gitignore"
+        own = folder.ignored.get(rules)
+        if own:
             entries[rules] = own
         parts = {}
         for path, entry in entries.items():

@@ -245,7 +245,8 @@ def _by_file(checkpoints: Checkpoints, spans: list[Span]) -> Paths:
             start, was, earlier = span.old, old.files.get(path), changes.setdefault(path, [])
             if earlier and earlier[-1][-1] == was:
                 start, _, was, _ = earlier.pop()
-            if was != (now := new.files.get(path)):
+            now = new.files.get(path)
+            if was != now:
                 earlier.append((start, span.new, was, now))
     paths: Paths = {}
     for path in sorted(changes):

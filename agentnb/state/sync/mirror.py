@@ -82,7 +82,8 @@ class Mirror:
             self._reader = threading.Thread(target=read, name="agentnb-fetch", daemon=True)
             self._reader.start()
             progress = -1
-            while self._reader.is_alive() and progress < (progress := len(self._whole)):
+            while self._reader.is_alive() and progress < len(self._whole):
+                progress = len(self._whole)
                 self._reader.join(self.store.patience)
         if self._reader.is_alive():
             return f"{self.store.name} does not answer."

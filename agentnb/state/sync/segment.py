@@ -124,7 +124,8 @@ def _parts(path: Path, is_whole: bool) -> Iterator[Part]:
     with path.open("rb") as file:
         for line in iter(partial(file.readline, _MAX_HEADER), b""):
             with suppress(ValueError, TypeError, LookupError, RecursionError):
-                if "type" in (fields := json.loads(line)):  # An event, after a damaged header.
+                fields = json.loads(line)
+                if "type" in fields:  # An event, after a damaged header.
                     continue
                 if fields["format"] > FORMAT and is_whole:
                     raise NewerFormatError("The store")

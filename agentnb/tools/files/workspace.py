@@ -56,7 +56,8 @@ class Workspace:
         """Where a path really leads, if a tool may go there. It need not exist."""
         named = self.named(path)
         real = Path(os.path.realpath(named))
-        if not real.is_relative_to(top := self._top(real)):
+        top = self._top(real)
+        if not real.is_relative_to(top):
             raise ToolError(f"{path} is outside the workspace. {self._meant_inside(real)}")
         # Both count: a link called `.env` is as closed as a link to `.env`.
         for place in (named, real):
@@ -128,7 +129,8 @@ class Workspace:
     def read_start(self, path: str | PurePath) -> str:
         """The first few kilobytes of a text file of any size."""
         real = self.existing(path)
-        text_size(real, name := self.relative(real))
+        name = self.relative(real)
+        text_size(real, name)
         with real.open("rb") as file:
             return Document.decode(name, file.read(HEAD_BYTES)).text
 
@@ -147,7 +149,8 @@ class Workspace:
 
     def listings(self, under: str = ".") -> Iterator[list[str]]:
         """What `files` finds, folder by folder and with the folders, which end with a slash."""
-        top = self._top(real := self.resolve(under))
+        real = self.resolve(under)
+        top = self._top(real)
         lead = "" if top == self.root else f"{top.as_posix()}/"
         start = f"{real.relative_to(top).as_posix()}/".removeprefix("./")
         for found in walk(top, IgnoreRules(_IGNORE_FILES), start):

@@ -66,7 +66,8 @@ class Servers:
             except ToolError as error:
                 notices.append(Notice(text=f"{error} The run goes on without it.", level="warning"))
                 continue
-            tools += (own := list(_tools(connection, listed)))
+            own = list(_tools(connection, listed))
+            tools += own
             notices.append(_cost(connection, own, [tool.name for tool in listed]))
         return tools, notices
 

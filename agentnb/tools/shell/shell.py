@@ -298,7 +298,8 @@ class Shell:
         if programs := self._view.environment:
             variables["PATH"] = os.pathsep.join([str(programs), *path])
             variables["VIRTUAL_ENV"] = str(programs.parent)
-            if lend_pytest(programs, lent := self.scratch / "lent"):
+            lent = self.scratch / "lent"
+            if lend_pytest(programs, lent):
                 paths = filter(None, [variables.get("PYTHONPATH"), str(lent)])
                 variables["PYTHONPATH"] = os.pathsep.join(paths)
         self.python_path = variables.get("PYTHONPATH", "")

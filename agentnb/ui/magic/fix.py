@@ -68,7 +68,8 @@ class Fix:
         """The code with the user's own keys, which the model never saw. None if that is unsure."""
         hidden: dict[str, tuple[str, ...]] = {}  # For each masked line of the cell, its secrets.
         for line in self._failure.cell.split("\n"):
-            if MASK in (masked := self._masked(line)):
+            masked = self._masked(line)
+            if MASK in masked:
                 pattern = "(.+?)".join(map(re.escape, masked.split(MASK)))
                 if found := re.fullmatch(pattern, line):
                     hidden[masked] = found.groups()

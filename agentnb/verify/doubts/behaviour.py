@@ -104,7 +104,8 @@ def _varied(value: object, chance: random.Random) -> object:
         case list() if value:
             return [_varied(one, chance) for one in chance.choices(value, k=len(value) + 1)]
         case str() if " " in value:
-            return " ".join(chance.sample(words := value.split(" "), len(words)))
+            words = value.split(" ")
+            return " ".join(chance.sample(words, len(words)))
         case str():
             return "".join(chance.sample(value, len(value)))
     return value

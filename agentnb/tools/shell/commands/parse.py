@@ -117,7 +117,8 @@ class _Reader:
                 owner = self._last_command(child, first)
 
     def _new(self, *, words: list[Word] | None = None, plain: bool = True) -> Part:
-        self.parts.append(part := Part(words or [], plain=plain))
+        part = Part(words or [], plain=plain)
+        self.parts.append(part)
         return part
 
     def _last_command(self, body: "Node", first: int) -> Part | None:
@@ -193,7 +194,8 @@ def _words_of(command: "Node") -> list["Node"]:
 def _named_nodes(node: "Node") -> Iterator["Node"]:
     stack = [node]
     while stack:
-        yield (top := stack.pop())
+        top = stack.pop()
+        yield top
         stack += top.named_children
 
 

@@ -100,7 +100,8 @@ class Supervisor:
             ours.sendall(f"{request}\n".encode())
         except OSError:
             self.close()  # The job's socket now reads as closed, which reports it.
-        self._jobs.append(job := KeptJob(ours, self.process.pid, self.close))
+        job = KeptJob(ours, self.process.pid, self.close)
+        self._jobs.append(job)
         return job
 
 
