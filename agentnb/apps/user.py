@@ -53,7 +53,10 @@ def web_actor(client: Any, file: Path) -> Actor:
         if not found:
             raise NoAction
         body = {form: _fields(found[3])} if found[3] and found[1] != "GET" else {}
-        reply = getattr(client, found[1].lower())(found[2], **body)
+        send = getattr(client, found[1].lower())
+        reply = send(found[2], **body)
+        if reply.status_code in (307, 308):  # The route has, or lacks, a slash at its end.
+            reply = send(reply.headers["location"], **body)
         status = reply.status_code
         return Result(reply.text, status, is_refusal=status >= 400, is_crash=status >= 500)
 

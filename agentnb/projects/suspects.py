@@ -12,10 +12,9 @@ from agentnb.text import name_parts
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 
 
-def crash_site(traceback: str) -> str:
-    """The last line of the project's that ran, as a.py:3. Empty if the text names none."""
-    frames = _FRAME.findall(traceback)
-    return ":".join(frames[-1]) if frames else ""
+def crash_sites(traceback: str) -> list[str]:
+    """The lines of a traceback, as a.py:3. The one that ran last comes first."""
+    return [":".join(frame) for frame in reversed(_FRAME.findall(traceback))]
 
 
 def suspects(
@@ -23,14 +22,15 @@ def suspects(
 ) -> list[str]:
     """Files, and functions as a.py:3. The likeliest comes first, and there is at least one."""
     assert subject
-    crashed = crash_site(trial.result.text) if trial.result.is_crash else ""
+    if trial.result.is_crash and crash_sites(trial.result.text):
+        return crash_sites(trial.result.text)[:2]
     innocence = Counter(place for one in trials if one.is_as_expected for place in one.result.ran)
     innermost_first = reversed(trial.result.ran)
     ran = sorted(innermost_first, key=lambda place: innocence[place])
     is_shown_wrongly = trial.is_page and not trial.result.is_refusal
     pages = [path for path in codebase.files if path.endswith(".html") and is_shown_wrongly]
     meant = ran or _named_by(trial.use.action, subject, codebase)
-    return [*filter(None, [crashed]), *meant[:1], *pages[:1], *meant[1:2]] or [subject.paths[0]]
+    return [*meant[:1], *pages[:1], *meant[1:2]] or [subject.paths[0]]
 
 
 def _named_by(action: str, subject: Subject, codebase: Codebase) -> list[str]:

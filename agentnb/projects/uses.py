@@ -85,9 +85,11 @@ class Trial:
             if int(status[1]) >= 400:
                 return result.is_refusal
         if error := _ERROR.match(expected):
-            name = error[1] or ""
-            is_named = name.lower() != "error" and name in self.requirement.text
-            return name in result.text if name and is_named else result.is_refusal
+            name = error[1] if error[1] and error[1].lower() != "error" else ""
+            if name and (name in result.text or name in self.requirement.text):
+                return name in result.text
+            is_meant = "    raise " in result.text.rpartition('File "')[2]
+            return result.is_refusal and (is_meant or not result.is_crash)
         return not result.is_refusal and self._holds(expected[status.end() if status else 0 :])
 
     def _holds(self, expected: str) -> bool:

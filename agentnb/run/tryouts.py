@@ -1,7 +1,7 @@
 """Each requirement is used once, and what goes wrong is sent back to the model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -20,9 +20,9 @@ from agentnb.text import fenced
 from agentnb.tools.files.workspace import Workspace
 from agentnb.verify.goal import EvalContext
 
-USES = "uses"  # The request's name in the journal.
+USES, ADVICE = "uses", "advice"  # The names of the requests in the journal.
 TOKENS_EACH = 40
-TRIES_EACH, MAX_TRIES = 3, 10
+TRIES_EACH, MAX_TRIES = 3, 8
 PATIENCE = 4  # Tries in a row that change nothing.
 EARLIER_SHOWN = 4
 
@@ -60,18 +60,27 @@ class Tryouts:
         in_vain = sum(one.step >= changed_at for one in sent)
         if not failing or len(sent) >= MAX_TRIES or in_vain >= PATIENCE:
             return
-        # An error is surely a fault. An early one often causes the later ones, so it gets two tries.
-        trial = min(
-            failing, key=lambda one: (tries[one.requirement.name] // 2, not one.result.is_refusal)
-        )
+        trial = min(failing, key=lambda one: _urgency(one, tries[one.requirement.name]))
         places = suspects(trial, trials, tryout.subject(), Codebase(self._workspace))
         place = places[tries[trial.requirement.name] % len(places)]
-        # Where most uses fail, and a new function was no help, the whole file is at fault.
-        if 2 * len(failing) > len(trials) and in_vain % 2:
+        # Where most uses end in an error, and new functions were no help, the file is at fault.
+        if 2 * sum(one.result.is_refusal for one in failing) >= len(trials) and in_vain % 3 == 2:
             place = place.partition(":")[0]
         earlier = trials[: trials.index(trial)] if trial.kind != "library" else []
         shown = [*earlier[-EARLIER_SHOWN:], trial] if ":" in place else trials
-        yield e.Nudge(text=_told(trial, shown), part=trial.requirement.name, place=place)
+        told = _told(trial, shown)
+        with suppress(AgentError):
+            advice = yield from self._ask(
+                ADVICE, f"{told}\n\n{words.ADVISE}", words.ADVICE, TOKENS_EACH * 2
+            )
+            told += f"\n{words.ADVICE} {advice.removeprefix(words.ADVICE).strip()}"
+        yield e.Nudge(text=told, part=trial.requirement.name, place=place)
+
+    def _ask(
+        self, name: str, task: str, opening: str, tokens: int
+    ) -> Generator[e.Event, None, str]:
+        request = f"{material(self._history, self._workspace)}\n\n{task}"
+        return ask_aside(self.context, name, request, opening=opening, tokens=tokens)
 
     def _ask_for_uses(self) -> e.Events:
         items, subject = self._history.evidence.requirements, self.context.tryout.subject()
@@ -81,13 +90,8 @@ class Tryouts:
         example = words.USE_EXAMPLES.get(subject.kind, words.USE_EXAMPLES["web"])
         task = words.USES.format(count=len(listed), example=example.format(path=subject.paths[0]))
         with suppress(AgentError):  # The project is written, and can do without.
-            reply = yield from ask_aside(
-                self.context,
-                USES,
-                f"{material(self._history, self._workspace)}\n\n{task}",
-                opening=f"```\n{listed[0].number}.",
-                tokens=TOKENS_EACH * len(listed),
-            )
+            opening = f"```\n{listed[0].number}."
+            reply = yield from self._ask(USES, task, opening, TOKENS_EACH * len(listed))
             yield e.Requirements(items=with_uses(items, reply))
 
     def _guard(self) -> e.Events:
@@ -102,6 +106,12 @@ class Tryouts:
         if broken := [one for one in failing if (one.requirement.number, one.use) in worked]:
             told = "\n\n".join(_told(one, [one]) for one in broken[:3])
             yield e.Nudge(text=words.BROKEN.format(told=told), part=broken[0].requirement.name)
+
+
+def _urgency(trial: Trial, tries: int) -> tuple[int, bool]:
+    """An error is surely a fault, and an early one often causes others. So it gets two turns."""
+    is_error = trial.result.is_refusal
+    return tries // 2 if is_error else tries, not is_error
 
 
 def _told(failed: Trial, shown: Sequence[Trial]) -> str:

@@ -137,7 +137,8 @@ def _applied(block: Block, path: str, old: str | None, workspace: Workspace) -> 
     """The file after the block, or None if the block only quotes it or can't be placed."""
     if old is None or not old.strip():
         return block.code
-    if block.code.strip() in old or len(old) > MAX_SOURCE:  # No reply holds all of such a file.
+    is_quoted = re.search(rf"{re.escape(block.code.strip())}[ \t]*$", old, re.MULTILINE)
+    if is_quoted or len(old) > MAX_SOURCE:  # No reply holds all of such a file.
         return None
     if is_notebook(path):
         return placed(old, textwrap.dedent(block.code), _locked_cells(path, workspace))

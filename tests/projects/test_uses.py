@@ -42,9 +42,12 @@ def why(agent):
 
 def test_a_function_that_crashes_is_written_again_out_of_sight(workspace):
     runs_on = f"{READ}\n\ndef main():\n    pass\n```"
-    agent, model = scripted(workspace, [f"{PROGRAM}```", SESSION, runs_on], profile=TINY)
+    agent, model = scripted(
+        workspace, [f"{PROGRAM}```", SESSION, " test FILE.\nSo", runs_on], profile=TINY
+    )
     result = agent.run(COUNTER)
-    asked = text_of(model.prompts[2])
+    asked = text_of(model.prompts[3])
+    assert "To mend it, test FILE.\n\n" in asked
     assert "FileNotFoundError" in asked and "def read():" not in asked
     assert result.outcome == "answered"
     assert why(agent) == [("written", "tried once, but untested")] * 2
@@ -53,13 +56,20 @@ def test_a_function_that_crashes_is_written_again_out_of_sight(workspace):
 
 
 def test_a_change_that_does_no_better_is_left_out_and_the_crash_is_shown(workspace):
-    replies = [f"{PROGRAM}```", SESSION, *["():\n    return int(open(FILE).read())\n```"] * 9]
+    replies = [f"{PROGRAM}```", SESSION, *[" open it.", "():\n    return open(FILE)\n```"] * 9]
     agent, _ = scripted(workspace, replies, profile=TINY)
     result = agent.run(COUNTER)
     assert (workspace / "count.py").read_text() == PROGRAM
     assert sum(bool(one.part) for one in of_type(result, "nudge")) == 4
     assert why(agent)[0] == ("fails", "`python count.py add 4` crashes")
     assert "2 failing" in result.reason
+
+
+def test_a_function_that_only_loses_the_end_of_its_last_line_is_an_edit(workspace):
+    wrong = PROGRAM.replace("():\n    return int(FILE.read_text())", f"{READ[:-1]} + None")
+    replies = [f"{wrong}```", SESSION, " drop None.", f"{READ}```"]
+    scripted(workspace, replies, profile=TINY)[0].run(COUNTER)
+    assert "None" not in (workspace / "count.py").read_text()
 
 
 def test_a_forgotten_import_costs_one_line(workspace):
@@ -90,7 +100,7 @@ REQUESTS = ' POST /pets {"name": "Bo"} -> 201\n2. GET /pets -> 200 [{"name": "Bo
 
 def test_a_refused_request_leads_to_its_route_and_then_guards_a_follow_up(workspace):
     mended = '("/pets")\ndef add(pet: dict):\n    pets.append(pet)\n```'
-    replies = [f"{API.replace('pet: dict', 'pet: str')}```", REQUESTS, mended]
+    replies = [f"{API.replace('pet: dict', 'pet: str')}```", REQUESTS, " take a dict.", mended]
     replies += [write("api.py", API.replace("return pets", "return []  # age")), "Done."]
     agent, model = scripted(workspace, [*replies, fence(API + "# age\n")], profile=TINY)
     agent.run(SERVICE)
@@ -104,8 +114,9 @@ def test_a_wrong_expectation_changes_nothing_and_is_only_pointed_out(workspace):
     request = "In text.py:\n1. shout(t) gives capitals\n2. size(t) gives the length\n"
     code = "def shout(s):\n    return s.upper()\n\n\ndef size(s):\n    return len(s)\n"
     session = ' shout("a") -> "A"\n2. size("ab") -> 3\n3. nothing(1) -> 2\n```'
-    agent, _ = scripted(workspace, [f"{code}```", session], profile=TINY)
+    agent, model = scripted(workspace, [f"{code}```", session], profile=TINY)
     assert agent.run(request).outcome == "answered"
+    assert not any("-> 3" in text_of(prompt) for prompt in model.prompts)
     assert why(agent)[1] == ("written", 'check it: `size("ab")` gave 2, not 3')
     assert (workspace / "text.py").read_text() == code
 
@@ -129,6 +140,7 @@ def test_a_line_goes_to_the_requirement_that_it_is_about():
         ("flask", '["milk"]', Result('["milk", "tea"]', 200), False),
         ("program", "error", Result("usage", 2, True), True),
         ("program", "error", Result(""), False),
+        ("program", "error", Result("NameError: x", 0, True, True), False),
         ("library", "ValueError", Result("KeyError: 1", 0, True, True), False),
         ("library", "0.33", Result("0.3333"), True),
         ("library", '"5:05"', Result("'05:05'"), False),

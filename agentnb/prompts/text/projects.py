@@ -51,6 +51,8 @@ USE_FAILED = (
     "It is used like this:\n{session}\n"
     "In the last version, `{action}` gave: {result}\nMeet this requirement exactly: {requirement}"
 )
+ADVISE = "Say in one sentence what exactly to change in the code."
+ADVICE = "To mend it,"
 CRASHED = "The last version was wrong. It gave:\n{failure}"
 HOLE = "# {name} is missing here."
 WRITE_FUNCTION = "Write the missing `{name}` of {path}, in one code block, with no comments."

@@ -8,7 +8,7 @@ from dataclasses import replace
 from agentnb import events as e
 from agentnb.code.languages import is_test_file, language_of
 from agentnb.models.protocol import Completion, Prompt, ToolCallParseError
-from agentnb.projects.suspects import crash_site
+from agentnb.projects.suspects import crash_sites
 from agentnb.prompts.budgets import Budgets
 from agentnb.prompts.codebase import Codebase, named_files
 from agentnb.prompts.text import projects as words
@@ -117,7 +117,7 @@ class NewProject(Solver):
         job = forgotten_imports(module) if module and len(checks) == 1 else None
         if job:
             return job
-        place = crash_site(first) or paths[0]
+        place = [*crash_sites(first), *paths][0]
         path = place.partition(":")[0]
         if path not in tries or not path.endswith((".py", ".html")):
             problem = IT_FAILS.format(failure=fenced(check.failure))
