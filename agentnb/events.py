@@ -206,6 +206,11 @@ class Evaluation(Record):
     partial: bool = False  # Only the tests that failed before were run, and they all still fail.
 
     @property
+    def has_few_tests(self) -> bool:
+        """Whether a change could well pass them all by chance."""
+        return bool(self.tally and self.tally.passed + self.tally.failed < 3)
+
+    @property
     def needs_user(self) -> str:
         """What the user must do, if no change to the code could pass one more part."""
         needs = [part.needs_user for part in self.parts if not part.passed]

@@ -1,5 +1,6 @@
 """Each requirement is used once, and what goes wrong is sent back to the model."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -21,10 +22,12 @@ from agentnb.tools.files.workspace import Workspace
 from agentnb.verify.goal import EvalContext
 
 USES, ADVICE = "uses", "advice"  # The names of the requests in the journal.
-TOKENS_EACH = 40
+LINE_TOKENS = 40
 TRIES_EACH, MAX_TRIES = 3, 8
 PATIENCE = 4  # Tries in a row that change nothing.
 EARLIER_SHOWN = 4
+_LINE = re.compile(r"\S\n")
+_NO_USE = re.compile(r"\A```\n(#.*\n)?\d+\.[^>\n]*\n")  # The first line has no arrow.
 
 
 @dataclass(frozen=True)
@@ -69,18 +72,27 @@ class Tryouts:
         earlier = trials[: trials.index(trial)] if trial.kind != "library" else []
         shown = [*earlier[-EARLIER_SHOWN:], trial] if ":" in place else trials
         told = _told(trial, shown)
-        with suppress(AgentError):
-            advice = yield from self._ask(
-                ADVICE, f"{told}\n\n{words.ADVISE}", words.ADVICE, TOKENS_EACH * 2
-            )
-            told += f"\n{words.ADVICE} {advice.removeprefix(words.ADVICE).strip()}"
+        advice = yield from self._ask(ADVICE, f"{told}\n\n{words.ADVISE}", words.ADVICE, 2, _LINE)
+        told += "\n" + advice.strip().partition("\n")[0]
         yield e.Nudge(text=told, part=trial.requirement.name, place=place)
 
     def _ask(
-        self, name: str, task: str, opening: str, tokens: int
+        self, name: str, task: str, opening: str, lines: int, enough: re.Pattern[str]
     ) -> Generator[e.Event, None, str]:
+        """The model's reply. Empty if there is none, as the project is written anyway."""
         request = f"{material(self._history, self._workspace)}\n\n{task}"
-        return ask_aside(self.context, name, request, opening=opening, tokens=tokens)
+        with suppress(AgentError):
+            return (
+                yield from ask_aside(
+                    self.context,
+                    name,
+                    request,
+                    opening=opening,
+                    tokens=lines * LINE_TOKENS,
+                    is_enough=enough.search,
+                )
+            )
+        return ""
 
     def _ask_for_uses(self) -> e.Events:
         items, subject = self._history.evidence.requirements, self.context.tryout.subject()
@@ -89,10 +101,14 @@ class Tryouts:
             return
         example = words.USE_EXAMPLES.get(subject.kind, words.USE_EXAMPLES["web"])
         task = words.USES.format(count=len(listed), example=example.format(path=subject.paths[0]))
-        with suppress(AgentError):  # The project is written, and can do without.
-            opening = f"```\n{listed[0].number}."
-            reply = yield from self._ask(USES, task, opening, TOKENS_EACH * len(listed))
-            yield e.Requirements(items=with_uses(items, reply))
+        # A model may copy the list of requirements. With a heading, it keeps to the form.
+        for heading in ("", words.USES_HEADING):
+            opening = f"```\n{heading}{listed[0].number}."
+            reply = yield from self._ask(USES, task, opening, len(listed) + 1, _NO_USE)
+            tried = with_uses(items, reply)
+            if any(one.uses for one in tried):
+                yield e.Requirements(items=tried)
+                return
 
     def _guard(self) -> e.Events:
         """Tell the model, once, of the uses that went well before its changes and now don't."""

@@ -1,7 +1,7 @@
 """A request for code that is run on the side, and that goes into no file of the user's."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 from agentnb import events as e
 from agentnb.errors import AgentError
@@ -25,20 +25,25 @@ def ask_for_code(
 
 
 def ask_aside(
-    context: SolverContext, name: str, request: str, *, opening: str = "", tokens: int = MAX_TOKENS
+    context: SolverContext,
+    name: str,
+    request: str,
+    *,
+    opening: str = "",
+    tokens: int = MAX_TOKENS,
+    is_enough: Callable[[str], object] = lambda _: False,
 ) -> Generator[e.Event, None, str]:
-    """The reply, up to the end of its first block, or one line if its `opening` is prose."""
+    """The reply with its `opening`, up to the end of its first block or until it `is_enough`."""
     if context.is_spent():
         raise AgentError("Skipped, since the run has reached a ceiling.")
     asker, messages = context.asker, [SYSTEM, e.Message(role="user", content=request)]
-    is_prose = bool(opening) and "```" not in opening
     opening = opening if asker.profile().can_continue else ""
-
-    def is_whole(text: str) -> bool:
-        return "\n" in text.lstrip() if is_prose else has_block(opening, text)
-
     if opening:
         messages.append(e.Message(role="assistant", content=opening))
+
+    def is_whole(text: str) -> bool:
+        return has_block(opening, text) or bool(opening and is_enough(opening + text))
+
     prompt = Prompt(tuple(messages), (), TEMPERATURES[0], tokens, think=False)
     try:
         reply = yield from asker.ask(name, prompt, is_whole)
@@ -46,7 +51,6 @@ def ask_aside(
         reply = Completion(error.text)
     except (TooLarge, Switched):
         raise AgentError("Skipped, since the engine did not take the request.") from None
-    line = reply.text.strip().partition("\n")[0]
-    text = f"{opening} {line}".strip() if is_prose else whole_reply(opening, reply)
+    text = whole_reply(opening, reply)
     yield asker.report(prompt, reply, text)
     return text

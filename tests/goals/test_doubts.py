@@ -52,6 +52,15 @@ def test_a_sounder_answer_is_preferred(workspace):
     assert not result.doubts
 
 
+def test_a_result_that_is_only_shifted_to_fit_one_test_is_set_aside(workspace):
+    old = "def square(n):\n    return n"
+    shifted, honest = write("maths.py", f"{old} + 132\n"), write("maths.py", f"{old} * n\n")
+    files = {**PROJECT, "maths.py": f"{old}\n"}
+    result = scripted(lay_out(workspace, files), [shifted, honest])[0].run("fix", check=PYTEST)
+    assert "only shifts the result" in of_type(result, "nudge")[0].text
+    assert "n * n" in (workspace / "maths.py").read_text()
+
+
 def test_two_doubted_answers_that_differ_are_told_of(workspace):
     checks = of_type(attempt(workspace, COPIED, LUCKY), "check")
     assert "in another answer that also passed" in checks[-1].doubts[-1]

@@ -113,8 +113,11 @@ def test_a_refused_request_leads_to_its_route_and_then_guards_a_follow_up(worksp
 def test_a_wrong_expectation_changes_nothing_and_is_only_pointed_out(workspace):
     request = "In text.py:\n1. shout(t) gives capitals\n2. size(t) gives the length\n"
     code = "def shout(s):\n    return s.upper()\n\n\ndef size(s):\n    return len(s)\n"
-    session = ' shout("a") -> "A"\n2. size("ab") -> 3\n3. nothing(1) -> 2\n```'
-    agent, model = scripted(workspace, [f"{code}```", session], profile=TINY)
+    copied, session = (
+        " shout(t) gives capitals\n",
+        ' shout("a") -> "A"\n2. size("ab") -> 3\n3. nothing(1) -> 2\n```',
+    )
+    agent, model = scripted(workspace, [f"{code}```", copied, session], profile=TINY)
     assert agent.run(request).outcome == "answered"
     assert not any("-> 3" in text_of(prompt) for prompt in model.prompts)
     assert why(agent)[1] == ("written", 'check it: `size("ab")` gave 2, not 3')

@@ -33,6 +33,7 @@ Write nothing else. This example is for another project:
 ```
 {example}
 ```"""
+USES_HEADING = "# number. what is done -> what comes out\n"
 USE_EXAMPLES = {
     "web": """\
 1. POST /pets {{"name": "Rex", "age": 3}} -> 201

@@ -21,7 +21,6 @@ from agentnb.text import estimate_tokens, fenced
 USUAL_TOKENS = 60
 PATIENCE = 6  # Samples for the first failure, at least, before the others get their turn.
 SAMPLES_EACH = 3  # For each of those.
-ENOUGH_TESTS = 3  # To catch a change that is right only by chance.
 
 
 class Infill(Solver):
@@ -142,9 +141,9 @@ class _Plan:
     def _samples(self, failure: FailureContext) -> list[Sample]:
         stubs = (s for s in failure.suspects if s.module.is_stub(s.block))
         self._unwritten.update((s.module.path, s.block.name) for s in stubs)
-        tally = self.analyzer.check.tally
-        has_few_tests = bool(tally and tally.passed + tally.failed < ENOUGH_TESTS)
-        return samples_for(failure, self._unwritten, has_few_tests=has_few_tests)
+        return samples_for(
+            failure, self._unwritten, has_few_tests=self.analyzer.check.has_few_tests
+        )
 
 
 def _is_about_a_stub(failure: FailureContext) -> bool:

@@ -1,4 +1,4 @@
-"""A test's own values, written into the code."""
+"""A test's own values, or its distance from the result, written into the code."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ _KEY = re.compile(rf"({_VALUE})\s*:\s*({_VALUE})")
 _RESULT = re.compile(
     rf"(?:\breturn|\bprint\w*\(|\.log\(|\bputs\(|<<)\s*({_VALUE}|[Tt]rue|[Ff]alse)"
 )
+_SHIFTED = re.compile(r"(return .{1,200}?) ?[-+] ?\d[\d.]*(;?)")
 _WINDOW = 2  # Lines of a test within which an input and its result stand.
 
 
@@ -38,6 +39,15 @@ def copied_values(
             if is_telling and not inputs <= known and any(inputs | outputs <= c for c in cases):
                 yield f"Line {at + 1} of {path} answers one test by its value: {one_line(line, 80)}"
                 return
+
+
+def shifted_results(path: str, change: Change) -> Iterator[str]:
+    """Report a change that only adds a number to a result. Any one test can be passed so."""
+    lines, changed = split_lines(change.new), change.lines()
+    for at in changed if len(changed) == 1 else ():
+        found = _SHIFTED.fullmatch(lines[at].strip()) if at < len(lines) else None
+        if found and found[1] + found[2] in map(str.strip, split_lines(change.old)):
+            yield f"Line {at + 1} of {path} only shifts the result: {one_line(found[0], 80)}"
 
 
 def _cases(evidence: Sequence[str]) -> Iterator[set[str]]:

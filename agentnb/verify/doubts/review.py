@@ -13,7 +13,7 @@ from agentnb.code.spectrum import Trace
 from agentnb.state.checkpoints.ownership import Change
 from agentnb.text import some
 from agentnb.verify.doubts.behaviour import changed_functions, disagreement, failing_examples
-from agentnb.verify.doubts.literals import copied_values
+from agentnb.verify.doubts.literals import copied_values, shifted_results
 from agentnb.verify.frozen import FrozenFiles
 from agentnb.verify.goal import EvalContext
 from agentnb.verify.reports import is_python_runner
@@ -52,6 +52,7 @@ def doubts_about(
     strong, weak = list[str](), list[str]()
     for path, change in changes.items():
         strong += copied_values(path, change, evidence, context.request)
+        strong += shifted_results(path, change) if check.has_few_tests else ()
         if path.endswith(".py") and change.new:
             strong += failing_examples(path, change, context)
             # To differ from an answer that looks wrong is no fault in one that does not.
