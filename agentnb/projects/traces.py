@@ -33,7 +33,8 @@ def unwritten(requirement: Requirement, all_of_them: Sequence[Requirement], code
     if wanted := named_code(requirement.text):
         absent = [name for name in wanted if not names.issuperset(names_in(name.lower()))]
         return f"the code has no {', '.join(absent)}" if absent else ""
-    own = _own_stems(requirement, all_of_them)
+    # Once it was found, a later requirement that shares its words does not make it missing.
+    own = _own_stems(requirement, all_of_them) if requirement.is_missing else None
     return "" if code and (not own or own & _stems(code)) else "there is no sign of it in the code"
 
 

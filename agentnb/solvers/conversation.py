@@ -49,13 +49,23 @@ class Conversation(Solver):
             complaint = feedback.UNREADABLE_CALL.format(error=one_line(str(error), 200))
         calls = calls_in(reply, self._context.tools)
         if self._context.may_edit and not (calls or reply.cut_off):
-            workspace, is_failing = parent.codebase.workspace, bool(parent.analyzer)
-            is_failing |= self._history.options.goal.is_measured
-            calls = as_events(edits_in(reply.text, workspace, by_definition=is_failing), "fence")
+            edits = edits_in(
+                reply.text, parent.codebase.workspace, by_definition=self._owes_an_edit(parent)
+            )
+            calls = as_events(edits, "fence")
         yield self._asker.report(prompt, reply)
         yield from calls
         if not calls and (complaint := complaint or self._complaint(prompt, reply)):
             yield e.Nudge(text=complaint)
+
+    def _owes_an_edit(self, parent: Parent) -> bool:
+        """Whether something fails or is missing, so that code in a reply is no mere example."""
+        history = self._history
+        given_up = {one.text for one in history.started.requirements if one.is_missing}
+        missing = {one.text for one in history.evidence.requirements if one.is_missing}
+        is_sent_back = any(one.part for one in history.events_of(e.Nudge))
+        is_failing = parent.analyzer or history.options.goal.is_measured
+        return bool(is_failing or is_sent_back or missing - given_up)
 
     def _whole_reply(self, prompt: Prompt) -> Asking:
         """Ask for a reply, and have the engine continue code that the cap cut off."""

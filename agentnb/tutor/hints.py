@@ -141,33 +141,44 @@ class _Speech:
         place = self._place() if self._level > 1 or not self.rung.fix else None
         if not place:
             return heading
-        module, line = place
-        block = module.block_at(line)
+        module, lines = place
+        block = module.block_at(lines.start)
+        span = f"{lines.start + 1}" if len(lines) == 1 else f"{lines.start + 1}-{lines.stop}"
         name = f" `{block.name}`" if block and block.kind == "function" else ""
-        where = module.path if module.path.endswith(".ipynb") else f"{module.path}:{line + 1}"
+        where = module.path if module.path.endswith(".ipynb") else f"{module.path}:{span}"
         return f"{heading} → {where}{name}{'' if self.rung.fix else ' (?)'}"
 
-    def _place(self) -> tuple[Module, int] | None:
-        """The student's line that the fix changes. With no fix, the likeliest one."""
+    def _place(self) -> tuple[Module, range] | None:
+        """The student's lines that the fix changes. With no fix, the likeliest one."""
         codebase = Codebase(self.runner.workspace)
         if not self.rung.fix:
             suspects = FailureAnalyzer(codebase, "", self.check).first.suspects
-            return (suspects[0].module, suspects[0].line) if suspects else None
+            return next(((one.module, range(one.line, one.line + 1)) for one in suspects), None)
         places = [
-            (module, lines)
+            (module, _or_above(lines))
             for change in self.rung.fix
             if (module := codebase.module(change.path)) and module.lines
             for lines, _ in change.hunks()
         ]
         # An import that comes with a change is not the fault.
-        places.sort(key=lambda place: place[0].block_at(_line_of(place[1])) is None)
-        return (places[0][0], _line_of(places[0][1])) if places else None
+        places.sort(key=lambda place: place[0].block_at(place[1].start) is None)
+        if not places:
+            return None
+        # A fix that rewrites a function does not tell which of its lines was at fault.
+        module, first = places[0]
+        block = module.block_at(first.start)
+        near = [
+            lines
+            for one, lines in places
+            if one is module and module.block_at(lines.start) is block
+        ]
+        return module, range(first.start, near[-1].stop if block else first.stop)
 
     def _code(self) -> str:
         if not (place := self._place()):
             return ""
-        module, line = place
-        block = module.block_at(line)
+        module, lines = place
+        block = module.block_at(lines.start)
         return clip(module.text(block) if block else module.source, CODE_CHARACTERS)
 
 
@@ -190,9 +201,10 @@ def _offer(level: int) -> e.Notice:
     return e.Notice(text="Try it yourself, and save your file.", action=action)
 
 
-def _line_of(replaced: range) -> int:
-    """The first line that a change replaces or, if it only adds, the one above."""
-    return replaced.start if replaced else max(replaced.start - 1, 0)
+def _or_above(replaced: range) -> range:
+    """The lines that a change replaces or, if it only adds, the one above."""
+    above = max(replaced.start - 1, 0)
+    return replaced or range(above, above + 1)
 
 
 def _students_words(runner: Runner) -> str:

@@ -5,7 +5,7 @@ import pytest
 from agentnb.errors import AgentError
 from agentnb.tutor.fixes import Change
 from agentnb.tutor.spoilers import without_spoilers
-from tests.support import BROKEN, FIX, MENDED, SHAPES, UNITTEST, lay_out, scripted, text_of
+from tests.support import BROKEN, FIX, MENDED, SHAPES, UNITTEST, lay_out, scripted, text_of, write
 
 LEAKY = (
     "A área cresce com os dois lados. Use `width*height`. Assim:\n```\nreturn width * height\n```"
@@ -34,6 +34,14 @@ def test_the_ladder(workspace):
     assert sorted(path.name for path in workspace.iterdir()) == sorted(SHAPES)
     (workspace / "shapes.py").write_text(MENDED)
     assert "nothing to hint at" in agent.hint().reason
+
+
+def test_a_fix_that_rewrites_a_function_names_all_of_its_lines(workspace):
+    long = "def area(width, height):\n    a = width\n    a += height\n    return a\n"
+    fix = write("shapes.py", MENDED)
+    files = {**SHAPES, "shapes.py": long}
+    agent, _ = scripted(lay_out(workspace, files), lambda p: fix if p.tools else "Think.")
+    assert "shapes.py:2-4 `area`" in agent.hint(check=UNITTEST, level=2).answer
 
 
 def test_with_no_verified_fix_it_says_so(workspace):
