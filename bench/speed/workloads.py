@@ -50,7 +50,9 @@ def rewrite(model: Model, task: Task, cancel: CancelToken, *, think: bool) -> Re
         f"Answer with all of the new {path} in one code block, and nothing else."
     )
     room = ANSWER_TOKENS + (model.profile().thinking_tokens if think else 0)
-    prompt = Prompt((SYSTEM, e.Message(role="user", content=request)), (), 0, room, think=think)
+    asked = e.Message(role="user", content=request)
+    # Some models skip their thinking under a short system message.
+    prompt = Prompt((asked,) if think else (SYSTEM, asked), (), 0, room, think=think)
     reply = reply_to(model, prompt, cancel)
     block = re.search(r"```\w*\n(.*?)```", reply.text, re.DOTALL)
     return Rewrite(reply, bool(block and _passes(task, {path: block[1]})))

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -12,10 +13,11 @@ from tests.fakes.ollama import FakeOllama, say
 from tests.fakes.platforms import kaggle
 from tests.host.boot.test_notebooks import opened, run_all
 from tests.support import fence
-from tests.ui.cli.conftest import COMMAND
 
 pytestmark = pytest.mark.slow
 NOTEBOOK = Path(__file__).parents[3] / "notebooks/compete.ipynb"
+ONE_MODEL = "from agentnb.goals.competition import portfolio; portfolio.TRIAL_SECONDS = 0"
+COMMAND = [sys.executable, "-c", f"{ONE_MODEL}; import agentnb.__main__"]
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def model(monkeypatch, tmp_path):
 def test_the_notebook_leaves_a_submission_and_a_chart(model, become, workspace):
     become(kaggle)
     notebook = opened(NOTEBOOK, METRIC="rmse")
-    notebook.cells[-1].source = notebook.cells[-1].source.replace("1000", "1")
+    notebook.cells[-1].source = f"{ONE_MODEL}\n{notebook.cells[-1].source.replace('1000', '1')}"
     run_all(notebook, workspace)
     assert "<svg" in json.dumps(notebook.cells[-1].outputs)
     assert "Improved" in json.dumps(notebook.cells[-1].outputs)

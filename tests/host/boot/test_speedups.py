@@ -111,6 +111,13 @@ def test_only_the_setting_at_fault_is_turned_off(runner, faults, why):
         assert len(machine.loads) == 2
 
 
+def test_a_model_that_cannot_copy_at_all_is_not_loaded_once_for_each_setting(runner, monkeypatch):
+    monkeypatch.setattr("agentnb.host.probes.Probes.is_sound", False)
+    offered, machine = speedups_for(runner, [T4], QWEN, is_alone=False), Machine({})
+    assert all(one.on for one in Proof(machine, offered, CancelToken()).verdicts())
+    assert len(machine.loads) == 4
+
+
 def test_a_machine_that_is_too_slow_for_the_trials_boots_without_the_settings(runner):
     machine, offered = Machine({NGRAMS: "crawls"}), speedups_for(runner, [], QWEN, is_alone=True)
     verdicts = Proof(machine, offered, CancelToken()).verdicts()
