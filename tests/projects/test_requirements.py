@@ -99,12 +99,12 @@ def test_the_list_lasts_can_be_edited_and_guards_a_follow_up(workspace, tmp_path
 
 
 def test_a_follow_up_may_come_as_a_block_and_leaves_finished_parts_finished(workspace):
-    old = "def count():\n    return 0\n\n\ndef up():\n    return 1\n"
+    old = "def count():\n    return 0\n\n\ndef grow():\n    return 1\n"
     new = f"{old}\n\ndef reset():\n    return 0\n"
     replies = [write("a.py", old), "Done.", f"Here it is:\n{fence(new)}", "Done."]
     agent, _ = scripted(workspace, replies)
-    agent.run("In a.py:\n1. The count starts at zero.\n2. It goes up.")
-    agent.run("Also add reset(), which sets the count to zero")
+    agent.run("In a.py:\n1. The count starts at zero.\n2. It can grow.")
+    agent.run("Also add reset(n), which sets the count to zero")
     assert all(one.strip() in (workspace / "a.py").read_text() for one in new.split("\n\n\n"))
     assert standings(agent) == {1: "written", 2: "written", 3: "written", "a.py": "works"}
 

@@ -72,8 +72,8 @@ def samples_for(
     broad = [diff, explained, diff, *(_body(failure, suspect) for suspect in short), explained]
     pointed = _pointed(failure, suspects)
     if has_few_tests:
-        # A model that does not first say what is wrong may write `total + 1`, and one test agrees.
-        return [*missing, *bodies * 3, *broad[1:], *pointed]
+        # Pointed at a line that is right, a model may write `total + 1`, and one test agrees.
+        return [*missing, *bodies * 3, *broad, *pointed]
     mends = [one for pair in zip_longest(broad, pointed) for one in pair if one]
     return [*missing, *bodies * 3, *mends]
 
