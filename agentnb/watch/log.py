@@ -22,6 +22,7 @@ MAX_COPY_BYTES = 2 * 2**30  # Of all that one command overwrites.
 # The standard mark of a cache, and those of Python's environments.
 _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 _BLOCK = 2**20
+_OPENING_SECONDS = 2
 
 Signature = tuple[int, ...]  # Empty for a file that is not there.
 Kind = Literal["writing", "written", "read", "refused", "blind", "end"]
@@ -106,6 +107,7 @@ class Log:
         self._hides_any = "hide" in scope.rules.values()
         self._real_folder: Callable[[str], str] = functools.cache(os.path.realpath)
         self._writing: dict[str, Signature] = {}  # Each as it was at the last call that named it.
+        self._named_at: dict[str, float] = {}
         self._written: dict[str, Signature] = {}
         self._read: set[str] = set()
         self._read_logged: set[str] = set()
@@ -160,11 +162,18 @@ class Log:
             now = {path: signature_of(self._prefix + path) for path in self._writing}
             # One that has not changed may be about to: the call that opens it is still on its way.
             changed = [path for path, was in self._writing.items() if now[path] != was]
+            changed = [path for path in changed if not self._may_be_opening(path, now[path])]
             in_use = open_files() if changed else ()
             for path in changed:
                 place = self._prefix + path
                 if place not in in_use and signature_of(place) == now[path]:
                     self._finish(path, now[path])
+
+    def _may_be_opening(self, path: str, now: Signature) -> bool:
+        """A call that opens a large file empties it a while before the file counts as open."""
+        was = self._writing[path]
+        is_emptied = bool(was and was[0] and now and not now[0])
+        return is_emptied and time.monotonic() - self._named_at[path] < _OPENING_SECONDS
 
     def flush_reads(self) -> None:
         with self._lock:
@@ -222,7 +231,7 @@ class Log:
                 self._add("writing" if self.scope.is_approved else "refused", path, found)
                 if not self.scope.is_approved:
                     return False
-        self._writing[path] = found
+        self._writing[path], self._named_at[path] = found, time.monotonic()
         return True
 
     def _needs_copy(self, path: str, found: Signature) -> bool:

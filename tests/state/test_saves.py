@@ -1,5 +1,6 @@
 """A verdict is about the files that are left, and what a command replaces is copied first."""
 
+import json
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ from agentnb import register_tool
 from agentnb.state.checkpoints.merge import ConflictError, merge_lines
 from agentnb.tools.shell import shell
 from agentnb.watch import log
+from agentnb.watch.log import Log, Scope
 from tests.state.machine import contents, texts
 from tests.state.test_interleaving import PAUSE
 from tests.support import bash, call, lay_out, of_type, scripted, write
@@ -170,3 +172,17 @@ def test_edits_to_different_lines_are_both_made(mine, goal, merged):
     else:
         with pytest.raises(ConflictError):
             merge_lines(*versions)
+
+
+def test_a_file_that_is_emptied_before_it_counts_as_open_is_still_being_written(workspace):
+    file = lay_out(workspace, {"a.csv": "old"}) / "a.csv"
+    with (workspace.parent / "log").open("ab+", buffering=0) as stream:
+        log = Log(stream.fileno(), Scope(str(workspace)))
+        log.before_write(str(file))
+        file.write_text("")
+        log.settle(set)
+        file.write_text("gone")
+        log.end()
+    lines = (workspace.parent / "log").read_text().splitlines()
+    (written,) = (json.loads(line.removeprefix("old")) for line in lines if '"written"' in line)
+    assert written[3][0] == len("gone")
