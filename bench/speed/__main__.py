@@ -100,20 +100,33 @@ class Bench:
             row.add_assignment(model, url, self._assignment, max(self._cancel.seconds_left, 1))
 
     def _thinking(self, url: str) -> None:
-        """The tasks go side by side, so that they take less of the time."""
+        """With --hard, this measures where a run with a goal thinks: after a failed try."""
         if "thinking" not in self._options.only:
             return
+        tasks = self._tasks
+        if self._options.hard:
+            first = self._side_by_side(url, tasks, None)
+            tasks = [task for task, one in zip(tasks, first, strict=True) if not one.is_right]
         for budget in get_args(Thinking):
-            settings = Settings(provider=("openai",), openai_base_url=url, thinking=budget)
+            self._side_by_side(url, tasks, budget)
 
-            def ask(task: Task, settings: Settings = settings) -> Rewrite:
-                return rewrite(open_model(settings), task, self._cancel, think=True)
+    def _side_by_side(
+        self, url: str, tasks: Sequence[Task], budget: Thinking | None
+    ) -> list[Rewrite]:
+        """Add a row for the tasks under a budget for thinking, or else for a quick try."""
+        settings = Settings(provider=("openai",), openai_base_url=url, thinking=budget or "none")
 
-            profile = open_model(settings).profile()
-            row = self._add(Row(f"thinking {budget}, up to {profile.thinking_tokens} tokens"))
-            with ThreadPoolExecutor(min(profile.slots, 4)) as pool:
-                row.add_rewrites(list(pool.map(ask, self._tasks)), counts_guesses=True)
-            row.speed = "-"  # Each had only its share of the server.
+        def ask(task: Task) -> Rewrite:
+            return rewrite(open_model(settings), task, self._cancel, think=bool(budget))
+
+        profile = open_model(settings).profile()
+        name = f"thinking {budget}, up to {profile.thinking_tokens} tokens"
+        row = self._add(Row(name if budget else "a quick try"))
+        with ThreadPoolExecutor(profile.slots) as pool:
+            rewrites = list(pool.map(ask, tasks))
+        row.add_rewrites(rewrites, counts_guesses=True)
+        row.speed = "-"  # Each had only its share of the server.
+        return rewrites
 
     def _add(self, row: Row) -> Row:
         print(f"Measuring {row.name}", flush=True)
@@ -140,6 +153,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--host", metavar="URL", help="measure this llama-server as it runs, and boot nothing")
     add("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="(all)")
     add("--tasks", type=positive, default=4, metavar="N", help="files to rewrite (%(default)s)")
+    add("--hard", action="store_true", help="think only where a quick try is wrong")
     add("--humaneval", type=Path, metavar="FILE", help="write these functions, and mend no bugs")
     add("--exercism", type=Path, metavar="DIR", help="take the assignment from exercism/python")
     add("--exercise", default="currency-exchange", metavar="NAME", help="(%(default)s)")

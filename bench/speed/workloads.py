@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from agentnb import events as e
 from agentnb.agent import Agent
 from agentnb.cancel import CancelToken
+from agentnb.models.profiles import COLDEST_THINKING
 from agentnb.models.protocol import Completion, Model, Prompt, reply_to
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
@@ -52,7 +53,8 @@ def rewrite(model: Model, task: Task, cancel: CancelToken, *, think: bool) -> Re
     room = ANSWER_TOKENS + (model.profile().thinking_tokens if think else 0)
     asked = e.Message(role="user", content=request)
     # Some models skip their thinking under a short system message.
-    prompt = Prompt((asked,) if think else (SYSTEM, asked), (), 0, room, think=think)
+    messages, temperature = ((asked,), COLDEST_THINKING) if think else ((SYSTEM, asked), 0)
+    prompt = Prompt(messages, (), temperature, room, think=think)
     reply = reply_to(model, prompt, cancel)
     block = re.search(r"```\w*\n(.*?)```", reply.text, re.DOTALL)
     return Rewrite(reply, bool(block and _passes(task, {path: block[1]})))
