@@ -59,8 +59,11 @@ class Llama:
         )
 
     def start(self, prompts: Sequence[Prompt], cancel: CancelToken) -> None:
-        """Start as many of the prompts as the context holds, which the slots share."""
-        self._keep(lambda batch: batch.cancel is cancel and batch.prompt in prompts)
+        """Start as many of the prompts as the context holds, which the slots share.
+
+        Other requests end, except those whose further samples wait for a later try.
+        """
+        self._keep(lambda one: one.cancel is cancel and (one.is_begun or one.prompt in prompts))
         # A fault shows when that prompt is asked for.
         with suppress(ModelError), self._server.explained():
             for prompt in self._fitting(prompts):

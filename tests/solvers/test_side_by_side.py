@@ -2,6 +2,7 @@
 
 import re
 import threading
+from itertools import count
 
 import pytest
 
@@ -65,3 +66,29 @@ def test_a_sample_that_has_failed_once_is_written_several_times_from_one_reading
     assert fake.completions[0]["n"] == 1
     assert 4 in [sent["n"] for sent in fake.completions]
     assert len(fake.completions) < len(of_type(result, "request"))
+
+
+def test_idle_slots_write_the_next_tries_of_a_part_that_has_failed(workspace):
+    halves = iter(
+        [" return x", " return x - 1", " return x - 2", " return x // 2", " return x / 2"]
+    )
+
+    def reply(body):
+        return next(halves) if asked_for(body) == "half" else BODIES[asked_for(body)]
+
+    with FakeLlama(reply) as fake:
+        result = run(lay_out(workspace, SUMS), fake)
+    assert result.outcome == "verified"
+    assert [sent["n"] for sent in fake.completions if asked_for(sent) == "half"] == [1, 4]
+    assert [event.part for event in of_type(result, "request")].count("half") == 5
+
+
+def test_parts_that_have_failed_share_the_slots(workspace):
+    def reply(body):
+        return " return 12" if asked_for(body) == "quadruple" else f" return {next(numbers)}"
+
+    numbers = count(100)
+    with FakeLlama(reply) as fake:
+        result = run(lay_out(workspace, SUMS), fake, max_steps=7)
+    assert len(of_type(result, "request")) == 7
+    assert [sent["n"] for sent in fake.completions] == [1, 1, 1, 2, 2]

@@ -50,40 +50,54 @@ class Parts(Solver):
             return math.inf
         check, ours = self._context.history.evidence.check, {one.part for one in parent.briefs}
         has_other_work = check and any(not (p.passed or p.name in ours) for p in check.parts)
-        enough = 1 if has_other_work else FRESH_TRIES
+        enough = 1 if has_other_work else max(FRESH_TRIES, self._tries_before_mending)
         is_fresh = any(parent.tries[brief.part] < enough for brief in parent.round)
         return -math.inf if is_fresh else USUAL_TOKENS
 
     def propose(self, parent: Parent) -> e.Events:
         answers: list[Answer] = []
 
-        def job(brief: Brief) -> Job:
-            if answer := (yield from self._answer(_after(answers, brief), parent)):
+        def job(brief: Brief, slots: int) -> Job:
+            if answer := (yield from self._answer(_after(answers, brief), parent, slots)):
                 answers.append(answer)
 
+        slots = self._asker.profile().slots
         try:
-            for wave in _waves(parent.round, one_by_one=self._asker.profile().slots == 1):
-                yield from side_by_side(self._asker, map(job, wave))
+            for wave in _waves(parent.round, one_by_one=slots == 1):
+                share = max(slots // len(wave), 1)
+                yield from side_by_side(self._asker, (job(brief, share) for brief in wave))
         except _TookTheLead as lead:
             yield from as_events(self._edits(answers, parent), "fence")
             yield from lead.calls
         else:
             yield from as_events(untried(self._edits(answers, parent), parent), "fence")
 
+    @property
+    def _tries_before_mending(self) -> int:
+        """The first try, and one sample from each slot.
+
+        A model that sees its own wrong code tends to copy it, so most tries are fresh.
+        """
+        return 1 + self._asker.last_profile.slots
+
     def _answer(
-        self, brief: Brief, parent: Parent
+        self, brief: Brief, parent: Parent, slots: int
     ) -> Generator[e.Event | Prompt, None, Answer | None]:
-        """Ask for each gap of a part in turn. None if the result is not worth evaluating."""
+        """Ask for each gap of a part in turn. None if the result is not worth evaluating.
+
+        Once a part has failed, its spare `slots` write the samples that its next tries will take.
+        """
         if self._context.is_spent():
             return None
         source = parent.codebase.workspace.read_if_text(brief.path) or ""
         language, tries = language_of(brief.path), parent.tries[brief.part]
         fence, comment = (language.names[0], language.comment) if language else ("", "#")
-        # A model that sees its own wrong code tends to copy it, so most tries are fresh.
-        is_mending = bool(brief.failure) and tries % 3 == 2
+        fresh = self._tries_before_mending
+        is_mending = bool(brief.failure) and tries % (fresh + 1) == fresh
+        samples = slots if tries and not (is_mending or brief.between) else 1
         old = "".join(split_lines(source)[brief.lines.start : brief.lines.stop])
         request = yield from self._request(brief, parent, fence, old if is_mending else "")
-        temperature = TEMPERATURES[min(tries, len(TEMPERATURES) - 1)]
+        temperature = TEMPERATURES[-1 if samples > 1 else min(tries, len(TEMPERATURES) - 1)]
         opening = f"```{fence}\n{_paragraph(brief.setting)}"
         if is_mending:
             opening = f"{(yield from self._reason(brief, request, temperature))}\n\n{opening}"
@@ -91,6 +105,7 @@ class Parts(Solver):
         for given in (*brief.between, brief.tail):
             gap = Gap(code, given)
             prompt = _prompt(request, opening + gap.opening, temperature, GAP_TOKENS, _AFTER_CODE)
+            prompt = replace(prompt, samples=samples)
             yield prompt
             if self._context.is_spent():
                 return None
