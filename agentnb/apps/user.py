@@ -21,7 +21,14 @@ from types import FrameType
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from agentnb.apps.visitor import Report, keep_to_the_copy, own_traceback, run_file, start
+from agentnb.apps.visitor import (
+    Report,
+    fastapi_client,
+    flask_app,
+    keep_to_the_copy,
+    own_traceback,
+    run_file,
+)
 
 MAX_CHARACTERS = 20_000
 _READS_FORMS = re.compile(r"request\.(form|values)|\bForm\(")
@@ -71,20 +78,14 @@ def _fields(text: str) -> object:
 
 
 def use_flask(files: list[Path]) -> Actor:
-    flask = import_module("flask").Flask
-    if not (app := start(files[0], flask, flask)):
+    if not (app := flask_app(files[0])):
         raise NoAction
-    app.config["PROPAGATE_EXCEPTIONS"] = True
     return web_actor(app.test_client(), files[0])
 
 
 def use_fastapi(files: list[Path]) -> Actor:
-    if not (app := start(files[0], import_module("fastapi").FastAPI, import_module("uvicorn"))):
+    if not (client := fastapi_client(files[0])):
         raise NoAction
-    try:
-        client = import_module("starlette.testclient").TestClient(app, follow_redirects=False)
-    except RuntimeError:  # It needs a package that the app does not.
-        raise NoAction from None
     return web_actor(client.__enter__(), files[0])
 
 

@@ -181,14 +181,14 @@ def run_file(file: Path, *arguments: str) -> dict[str, Any]:
     return runpy.run_path(str(file.resolve()), run_name="__main__")
 
 
-def client_of(test_client: Any, **options: Any) -> Client:
+def client_of(test_client: Any) -> Client:
     """Flask, Starlette and Django each have a client for tests, and they are much alike."""
 
     def client(visit: Visit) -> Answer:
         if visit.method == "GET":
-            reply = test_client.get(visit.url, **options)
+            reply = test_client.get(visit.url)
         else:
-            reply = test_client.post(visit.url, data=dict(visit.fields), **options)
+            reply = test_client.post(visit.url, data=dict(visit.fields))
         is_page = "html" in reply.headers.get("content-type", "")
         body = (getattr(reply, "content", None) or getattr(reply, "data", b"")) if is_page else b""
         location = reply.headers.get("location", "")
@@ -197,26 +197,36 @@ def client_of(test_client: Any, **options: Any) -> Client:
     return client
 
 
-def visit_flask(file: Path, report: Report) -> None:
+def flask_app(file: Path) -> Any:
+    """The Flask app of a file, or None. Its errors reach the caller."""
     flask = import_module("flask").Flask
     if app := start(file, flask, flask):
         app.config["PROPAGATE_EXCEPTIONS"] = True
+    return app
+
+
+def fastapi_client(file: Path) -> Any:
+    """A test client for the FastAPI app of a file, or None."""
+    app = start(file, import_module("fastapi").FastAPI, import_module("uvicorn"))
+    try:
+        return app and import_module("starlette.testclient").TestClient(app, follow_redirects=False)
+    except RuntimeError:  # It needs a package that the app does not. The app has started, at least.
+        return None
+
+
+def visit_flask(file: Path, report: Report) -> None:
+    if app := flask_app(file):
         rules = (rule for rule in app.url_map.iter_rules() if "GET" in rule.methods)
         routes = [rule.rule for rule in rules if not rule.arguments]
         crawl(client_of(app.test_client()), routes, report, file.parent)
 
 
 def visit_fastapi(file: Path, report: Report) -> None:
-    if not (app := start(file, import_module("fastapi").FastAPI, import_module("uvicorn"))):
-        return
-    try:
-        test_client = import_module("starlette.testclient").TestClient
-    except RuntimeError:  # It needs a package that the app does not. The app has started, at least.
-        return
-    paths = app.openapi()["paths"]
-    routes = [path for path in paths if "get" in paths[path] and "{" not in path]
-    with test_client(app) as opened:
-        crawl(client_of(opened, follow_redirects=False), routes, report, file.parent)
+    if client := fastapi_client(file):
+        paths = client.app.openapi()["paths"]
+        routes = [path for path in paths if "get" in paths[path] and "{" not in path]
+        with client:
+            crawl(client_of(client), routes, report, file.parent)
 
 
 def visit_django(file: Path, report: Report) -> None:

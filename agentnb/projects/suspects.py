@@ -18,12 +18,12 @@ def crash_sites(traceback: str) -> list[str]:
 
 
 def suspects(
-    trial: Trial, trials: Sequence[Trial], subject: Subject | None, codebase: Codebase
+    trial: Trial, trials: Sequence[Trial], subject: Subject, codebase: Codebase
 ) -> list[str]:
     """Files, and functions as a.py:3. The likeliest comes first, and there is at least one."""
-    assert subject
-    if trial.result.is_crash and crash_sites(trial.result.text):
-        return crash_sites(trial.result.text)[:2]
+    sites = crash_sites(trial.result.text) if trial.result.is_crash else []
+    if sites:
+        return sites[:2]
     innocence = Counter(place for one in trials if one.is_as_expected for place in one.result.ran)
     innermost_first = reversed(trial.result.ran)
     ran = sorted(innermost_first, key=lambda place: innocence[place])

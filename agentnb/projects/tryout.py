@@ -65,8 +65,7 @@ class Tryout:
             return False
         if _passed(now) != _passed(was):
             return _passed(now) > _passed(was)
-        is_through = len(now) == len(was) and _obstacles(now) != _obstacles(was)
-        return is_through and bool(_obstacles(was) - _obstacles(now))
+        return len(now) == len(was) and bool(_obstacles(was) - _obstacles(now))
 
     def _version(self, instead: Mapping[str, str]) -> int:
         context = self._context
@@ -84,11 +83,12 @@ class Tryout:
         actions = [use.action for _, use in steps]
         arguments = [subject.kind, json.dumps(subject.paths), json.dumps(actions)]
         lines = run_in_copy(self._context, user, arguments, instead, SECONDS)
+        results = TypeAdapter(user.Result)
         trials, given = [], "\n".join(one.text for one in requirements)
         for (requirement, use), line in zip(steps, lines, strict=False):
             given += f"\n{use.action}"
             with suppress(ValueError):  # Also the null of a use that made no sense.
-                result = TypeAdapter(user.Result).validate_json(line)
+                result = results.validate_json(line)
                 trials.append(Trial(requirement, use, result, subject.kind, given))
         return trials
 

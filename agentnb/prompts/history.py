@@ -75,6 +75,13 @@ class History:
         if isinstance(event, _SEEN_BY_MODEL):
             self.attempt.steps[-1].events.append(event)
 
+    @property
+    def owed_requirements(self) -> list[e.Requirement]:
+        """Those that are missing, less the ones that an earlier run had already left so."""
+        given_up = {one.text for one in self.started.requirements if one.is_missing}
+        missing = (one for one in self.evidence.requirements if one.is_missing)
+        return [one for one in missing if one.text not in given_up]
+
     def events_of(self, kind: type[e.Kind]) -> list[e.Kind]:
         return [event for event in self.events if isinstance(event, kind)]
 

@@ -72,12 +72,13 @@ class Checklist:
         new_tests = traces.tests_by_requirement(self.items, changes)
         codebase, results = self._codebase(), self._test_results()
         texts = {p: codebase.workspace.read_if_text(p) or "" for p in codebase.files[:MAX_FILES]}
-        items = []
+        items, trials = [], self.tryout.known_trials()
         for item in self.items:
             tests = tuple(dict.fromkeys([*item.tests, *new_tests.get(item.number, ())]))
             tests = tuple(name for name in tests if any(name in text for text in texts.values()))
             judged = item.model_copy(update={"tests": tests})
-            standing, why = self._standing(judged, texts, results)
+            own = [one for one in trials if one.requirement.name == item.name]
+            standing, why = self._standing(judged, texts, results, own)
             items.append(judged.model_copy(update={"standing": standing, "why": why}))
         if tuple(items) != self.items:
             yield e.Requirements(items=tuple(items))
@@ -85,8 +86,7 @@ class Checklist:
     def send_back(self) -> e.Events:
         """Tell the model what is missing, for as long as that helps."""
         yield from self.update()
-        given_up = {one.text for one in self.history.started.requirements if one.is_missing}
-        missing = [one for one in self.items if one.is_missing and one.text not in given_up]
+        missing = self.history.owed_requirements if self._is_kept else []
         texts = [
             words.LEFT_BY_RENAME.format(old=one.old, new=one.new, places=some(one.places, 10))
             for one in self._leftovers()
@@ -122,7 +122,11 @@ class Checklist:
             yield f"`{one.old}` became `{one.new}`, but is still in {some(one.places)}."
 
     def _standing(
-        self, item: e.Requirement, texts: dict[str, str], results: dict[str, bool]
+        self,
+        item: e.Requirement,
+        texts: dict[str, str],
+        results: dict[str, bool],
+        trials: list[Trial],
     ) -> tuple[e.Standing, str]:
         if item.is_file:
             paths = (path for path in texts if f"/{path}".endswith(f"/{item.text}"))
@@ -130,7 +134,6 @@ class Checklist:
             return ("works", "") if is_there else ("missing", "the file was not made")
         if item.tests and all(results.get(name) for name in item.tests):
             return "works", "its test passes"
-        trials = [one for one in self.tryout.known_trials() if one.requirement.name == item.name]
         if not item.tests and any(one.is_as_expected for one in trials):
             return _standing_in_use(trials)
         is_about_others = any(word in item.text.lower() for word in ("readme", "test", "docum"))

@@ -61,10 +61,11 @@ class Tryouts:
         failing = [one for one in failing if tries[one.requirement.name] < TRIES_EACH]
         changed_at = max((one.step for one in history.events_of(e.ToolResult) if one.ok), default=0)
         in_vain = sum(one.step >= changed_at for one in sent)
-        if not failing or len(sent) >= MAX_TRIES or in_vain >= PATIENCE:
+        subject = tryout.subject() if failing else None
+        if not subject or len(sent) >= MAX_TRIES or in_vain >= PATIENCE:
             return
         trial = min(failing, key=lambda one: _urgency(one, tries[one.requirement.name]))
-        places = suspects(trial, trials, tryout.subject(), Codebase(self._workspace))
+        places = suspects(trial, trials, subject, Codebase(self._workspace))
         place = places[tries[trial.requirement.name] % len(places)]
         # Where most uses end in an error, and new functions were no help, the file is at fault.
         if 2 * sum(one.result.is_refusal for one in failing) >= len(trials) and in_vain % 3 == 2:

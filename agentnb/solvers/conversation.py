@@ -61,11 +61,9 @@ class Conversation(Solver):
     def _owes_an_edit(self, parent: Parent) -> bool:
         """Whether something fails or is missing, so that code in a reply is no mere example."""
         history = self._history
-        given_up = {one.text for one in history.started.requirements if one.is_missing}
-        missing = {one.text for one in history.evidence.requirements if one.is_missing}
         is_sent_back = any(one.part for one in history.events_of(e.Nudge))
         is_failing = parent.analyzer or history.options.goal.is_measured
-        return bool(is_failing or is_sent_back or missing - given_up)
+        return bool(is_failing or is_sent_back or history.owed_requirements)
 
     def _whole_reply(self, prompt: Prompt) -> Asking:
         """Ask for a reply, and have the engine continue code that the cap cut off."""

@@ -176,7 +176,7 @@ class ExamplesGoal(Goal):
                 for finding in test.findings(slow, generator):
                     sentences.append(self._named(test.judge.exercise, finding.sentence))
                     details.append(finding.detail)
-                    self._has_compared |= finding.compared > 0
+                    self._has_compared |= finding.has_compared
                     if finding.is_doubt:
                         self._stress_doubts.append(sentences[-1])
         notice = e.Notice(

@@ -45,7 +45,7 @@ class Finding(NamedTuple):
     sentence: str
     is_doubt: bool = False
     detail: str = ""
-    compared: int = 0  # The inputs on which two outputs were compared.
+    has_compared: bool = False  # Two outputs, on one input at least.
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class StressTest:
                 return Finding(sentence, True, f"Input:\n{given}{fault}", agreed + 1)
             agreed += 1
         sentence = f"It agrees with a slow solution on {counted(agreed, 'small input')}."
-        return Finding(sentence, compared=agreed)
+        return Finding(sentence, has_compared=agreed > 0)
 
     def _passes_examples(self, slow: Executable) -> bool:
         """Whether it gives the right output for every example that is small enough for it."""
