@@ -16,7 +16,6 @@ from agentnb.models.protocol import Model
 from agentnb.projects.requirements import edited
 from agentnb.prompts.injection import Injection
 from agentnb.prompts.injection import inject as as_injection
-from agentnb.run.commit import commit
 from agentnb.run.conversation import Conversation
 from agentnb.run.launcher import Launcher
 from agentnb.run.notebooks import merge_notebooks, notebook_of
@@ -282,6 +281,8 @@ class Agent:
         self, message: str = "", *, guard: str | None = None, watch: e.Watch | None = None
     ) -> None:
         """Commit the agent's changes of this conversation, if the guard passes. No hook runs."""
+        from agentnb.run.commit import commit
+
         launcher, checkpoints = self._launcher, self._project.checkpoints
         settings, history = launcher.begin(), self.conversation.timeline()
         changed = [one for one in self.conversation.runs() if one.files and not one.is_undone]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from typing import Protocol
 
 from agentnb.cancel import CancelToken
@@ -51,6 +52,12 @@ def open_model(settings: Settings) -> Model:
     """The chain of providers, which does the waiting and retrying. No server is asked yet."""
     names = _chosen(settings)
     return Chain([(_label(name, settings), _Deferred(name, settings)) for name in names])
+
+
+def import_engine(settings: Settings) -> None:
+    """Import what the first request needs, at a time when there is nothing else to do."""
+    import_module("agentnb.models." + ("ollama" if _chosen(settings)[0] == "ollama" else "llama"))
+    import_module("httpcore")  # httpx leaves it to the first request.
 
 
 def available_models(settings: Settings) -> list[str]:

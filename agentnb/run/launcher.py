@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentnb import events as e
 from agentnb.answers.intent import is_question
@@ -31,12 +31,14 @@ from agentnb.state.journal.journal import Journal
 from agentnb.state.project import Project
 from agentnb.tools.access import Access
 from agentnb.tools.event_loop import EventLoop
-from agentnb.tools.mcp.servers import Servers
 from agentnb.tools.sandbox.choose import NO_SANDBOX
 from agentnb.tools.scratch import Scratch
 from agentnb.tools.shell.shell import Shell
 from agentnb.tools.tool import Tool
 from agentnb.verify.goal import Function
+
+if TYPE_CHECKING:
+    from agentnb.tools.mcp.servers import Servers
 
 MAX_PROMPT = 200_000
 Options = Mapping[str, Any]  # As the user gave them. `goals.kinds.run_options` has them all.
@@ -243,14 +245,16 @@ class Launcher:
             self._shell = Shell(settings, secrets)
         return self._shell
 
-    def _servers_in(self, file: str | os.PathLike[str] | None) -> Servers | None:
+    def _servers_in(self, file: str | os.PathLike[str] | None) -> "Servers | None":
         if not file:
             return None
+        from agentnb.tools.mcp.servers import Servers
+
         typed = Path(file).expanduser()
         path = typed if typed.exists() else self._setup.settings.workspace / typed
         return Servers(path.resolve(), self._loop)
 
-    def _servers_of(self, run: str) -> Servers | None:
+    def _servers_of(self, run: str) -> "Servers | None":
         return self._mcp.get(run) or self._mcp[""]
 
 

@@ -3,40 +3,36 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from agentnb import events as e
-from agentnb.answers.audit import AnswerAudit
 from agentnb.cancel import Cancelled, CancelToken
 from agentnb.errors import AgentError
+from agentnb.goals.kinds import options_of
 from agentnb.prompts.budgets import Budgets
 from agentnb.prompts.text import feedback
 from agentnb.run import ending
-from agentnb.run.calls import Calls
-from agentnb.run.checklist import Checklist
 from agentnb.run.ending import Ending
-from agentnb.run.installs import Installs
 from agentnb.run.notebooks import reload_notices
 from agentnb.run.review import Review
 from agentnb.run.state import RunState
-from agentnb.run.tryouts import Tryouts
 from agentnb.search.actions import Evaluate, Finish, Propose, Restore, Situation, next_action
 from agentnb.search.search import Search
-from agentnb.solvers.aside import ask_for_code
-from agentnb.solvers.solver import SolverContext
 from agentnb.state.checkpoints.ownership import Ownership
 from agentnb.text import clip, some
 from agentnb.tools.files.workspace import Workspace
-from agentnb.tools.git import recent_changes
 from agentnb.tools.scratch import Scratch
-from agentnb.tools.toolset import Toolset
-from agentnb.verify.app_check import AppCheck
 from agentnb.verify.goal import Conclusion
 from agentnb.verify.verifier import Verifier
 
+if TYPE_CHECKING:
+    from agentnb.run.model_side import ModelSide
+
 GRACE_SECONDS = 3  # Past the time ceiling, for a last look at an edit that was just made.
 LAST_CHECKS = 2  # For saves that come just as the run is about to end.
+BeforeChange = Callable[[list[str]], e.Events]  # It is told the files that a call names.
 Ends = Generator[e.Event, None, Ending]
 Task = Callable[["Runner"], Ends]  # What a run does between its opening and its close.
 
@@ -46,14 +42,13 @@ class Runner:
     """The loop of one run. It carries out what `next_action` says."""
 
     state: RunState
-    context: SolverContext
-    toolset: Toolset
     verifier: Verifier
-    audit: AnswerAudit
+    make_model_side: Callable[[BeforeChange], "ModelSide"]
     scratch: Scratch | None  # Of a run that may change nothing.
     cancel: CancelToken
     inbox: SimpleQueue[str] = field(default_factory=SimpleQueue)  # What the user types meanwhile.
     show: Callable[[str], object] = id  # Tells how slow work is going.
+    _model_side: "ModelSide | None" = field(default=None, init=False)
 
     @property
     def ownership(self) -> Ownership:
@@ -62,6 +57,11 @@ class Runner:
     @property
     def workspace(self) -> Workspace:
         return self.verifier.context.workspace
+
+    def load(self) -> "ModelSide":
+        """The half of the run that deals with the model. It is made when it is first needed."""
+        self._model_side = self._model_side or self.make_model_side(self._before_change)
+        return self._model_side
 
     def run(self, opening: Iterable[e.Stored], task: Task, go_on: str) -> e.Events:
         """Yield all the run's events, from `opening` to Finished. `go_on` would resume it."""
@@ -80,6 +80,9 @@ class Runner:
 
     def work(self) -> Ends:
         """The usual task: act, evaluate and ask, until the run has to end."""
+        if self._is_due and not (self._model_side or self.state.history.step):
+            with self.verifier.context.shell.meanwhile(self.load):
+                yield from self._search.evaluate()
         last_checks = LAST_CHECKS
         while True:
             yield from self._catch_up()
@@ -89,7 +92,7 @@ class Runner:
                 case Restore() as restore:
                     yield from self._search.restore(restore)
                 case Propose():
-                    yield from self._search.propose()
+                    yield from self.load().proposer.propose()
                     self.verifier.note_claim(self.state.history.said_done)
                 case Finish(cause):
                     end = yield from ending.for_cause(cause, self.state, self.verifier)
@@ -102,23 +105,22 @@ class Runner:
 
     def _catch_up(self) -> e.Events:
         """Run the model's calls, and take in what the user has done and said."""
-        state, inbox = self.state, self.inbox
+        state, inbox, side = self.state, self.inbox, self.load()
         review = Review(state, self.verifier, self._search)
         if not (state.pending or self._is_due):
-            yield from self._installs.offer()
-        yield from self._calls.run(Budgets.of(self.context.asker.last_profile).result_characters)
+            yield from side.installs.offer()
+        yield from side.calls.run(Budgets.of(side.context.asker.last_profile).result_characters)
         if state.pending:
             return
         yield from review.answer()
         if state.acted:
-            yield from self._installs.record()
+            yield from side.installs.record()
         if state.acted or (state.history.step and self._is_due):
             yield from self._checkpoint()
         if not self._is_due:
             state.budget.stalls.settle()
             yield from review.ask()
-            tryouts = Tryouts(self.context, self.verifier.context)
-            for reviewer in (tryouts, self._checklist, self.audit):
+            for reviewer in side.reviewers:
                 if ending.cause(state, self.verifier) == "answered" and not state.budget.reached():
                     yield from reviewer.send_back()
         while not (inbox.empty() or self._is_due or ending.is_certain(state, self.verifier)):
@@ -154,11 +156,12 @@ class Runner:
         yield from opening
         self.cancel.allow(state.budget.limits.seconds - state.budget.seconds)
         yield from self._checkpoint(always=True)
-        yield from self._checklist.open()
+        if options_of(self.verifier.spec).keeps_requirements:
+            yield from self.load().checklist.open()
         yield from self.verifier.open(was_killed=was_killed)
         if state.in_flight:
             yield e.Notice(text="A call was cut short. It will not be run again.", level="warning")
-            yield from self._calls.abandon()
+            yield from self.load().calls.abandon()
 
     def _checkpoint(self, *, always: bool = False) -> e.Events:
         """Take a checkpoint, and tell the model what the user has changed."""
@@ -182,7 +185,7 @@ class Runner:
         if self.verifier.spec.name and self.state.acted:
             self.cancel.allow(GRACE_SECONDS)
             with suppress(Cancelled, KeyboardInterrupt):
-                yield from self._calls.abandon()
+                yield from self.load().calls.abandon()
                 yield from self._checkpoint()
                 yield from self._search.evaluate(whole=True)
                 if passed := ending.on_pass(self.state, self.verifier):
@@ -190,11 +193,11 @@ class Runner:
         return ending.out_of_time(self.state)
 
     def _close(self, end: Ending, go_on: str) -> e.Events:
-        state, verifier = self.state, self.verifier
+        state, verifier, checklist = self.state, self.verifier, self.load().checklist
         shell = verifier.context.shell
         shell.close()
         if end.outcome != "waiting":
-            yield from self._calls.abandon()
+            yield from self.load().calls.abandon()
         if self.ownership.commit:
             yield from self.ownership.record()
             yield from verifier.put_back()
@@ -209,14 +212,14 @@ class Runner:
         if conclusion and conclusion.evaluation:
             end, parts = ending.on_last_run(end, parts, conclusion.evaluation, verifier.spec)
         if self.ownership.commit:
-            yield from self._checklist.update()
-        end, listed = self._checklist.judged(ending.on_saves(end, verifier)), self._checklist.items
+            yield from checklist.update()
+        end, listed = checklist.judged(ending.on_saves(end, verifier)), checklist.items
         doubts = [*ending.doubts(end, state, verifier), *(yield from self._audited(end))]
-        if end.outcome in ("verified", "answered") and AppCheck(verifier.context).can_be_served:
+        if end.outcome in ("verified", "answered") and verifier.app_check.can_be_served:
             action = e.Action(label="Open the app", command="agentnb preview")
             yield e.Notice(text="You can try the app yourself.", action=action)
         if end.outcome not in ("waiting", "error"):
-            doubts += self._checklist.doubts()
+            doubts += checklist.doubts()
         check = state.evidence.check
         next_command = {"waiting": f"{go_on} --approve", "verified": "", "answered": ""}
         yield e.Finished(
@@ -237,8 +240,8 @@ class Runner:
         """The doubts about the model's last words, where no goal speaks for the work."""
         is_models = self.state.history.started.intent not in ("hint", "review")
         if is_models and not self.verifier.spec.name and end.outcome in ("answered", "verified"):
-            yield from self.audit.remarks()
-            return self.audit.doubts(self.cancel)
+            yield from self.load().audit.remarks()
+            return self.load().audit.doubts(self.cancel)
         return []
 
     def _settle(self, end: Ending) -> e.Events:
@@ -261,7 +264,7 @@ class Runner:
         if work.announcement:
             yield e.Notice(text=f"{work.announcement} Stop again to skip this.")
         try:
-            replies = yield from ask_for_code(self.context, work.requests)
+            replies = yield from self.load().ask_for_code(work.requests)
             conclusion = work.do(*replies)
             yield from self.ownership.record()
             yield from self.ownership.write(conclusion.files)
@@ -274,26 +277,6 @@ class Runner:
         return conclusion
 
     @cached_property
-    def _calls(self) -> Calls:
-        return Calls(
-            self.state,
-            self.toolset,
-            self.verifier,
-            self.cancel,
-            self.workspace,
-            self._before_change,
-        )
-
-    @cached_property
-    def _checklist(self) -> Checklist:
-        return Checklist(self.state.history, self.verifier, self.context.tryout)
-
-    @cached_property
-    def _installs(self) -> Installs:
-        return Installs(self.state.history, self.verifier.context)
-
-    @cached_property
     def _search(self) -> Search:
-        changes = partial(recent_changes, self.workspace, self.cancel)
-        tree, stalls = self.state.tree, self.state.budget.stalls
-        return Search(tree, stalls, self.verifier, self.context, changes)
+        state = self.state
+        return Search(state.tree, state.budget.stalls, self.verifier, state.history)

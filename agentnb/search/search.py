@@ -1,15 +1,7 @@
-"""Carries out the policy's actions: evaluates the files, goes back, and has a solver propose."""
-
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+"""Carries out the policy's actions: evaluates the files, and goes back to earlier ones."""
 
 from agentnb import events as e
-from agentnb.errors import AgentError
-from agentnb.models.protocol import Switched, TooLarge
-from agentnb.prompts.codebase import Codebase
-from agentnb.prompts.failure import FailureAnalyzer
 from agentnb.prompts.history import History
-from agentnb.prompts.nudges import nudge
 from agentnb.prompts.text import feedback
 from agentnb.search.actions import (
     COMPARING,
@@ -18,16 +10,11 @@ from agentnb.search.actions import (
     Situation,
     final_candidate,
     is_kept,
-    next_round,
 )
 from agentnb.search.stalls import StallDetector
 from agentnb.search.tree import Node, Tree
-from agentnb.solvers import choose
-from agentnb.solvers.solver import Parent, SolverContext
 from agentnb.state.checkpoints.recovery import recover_command
 from agentnb.verify.verifier import Verifier
-
-MAX_TRIES = 16  # Of one request, each smaller or to another engine.
 
 
 def situation_of(tree: Tree, history: History, stalls: StallDetector) -> Situation:
@@ -58,18 +45,10 @@ class Search:
     """The moves of a run's search. `actions.next_action` says which one is next."""
 
     def __init__(
-        self,
-        tree: Tree,
-        stalls: StallDetector,
-        verifier: Verifier,
-        context: SolverContext,
-        recent_changes: Callable[[], Sequence[Mapping[str, set[int]]]],
+        self, tree: Tree, stalls: StallDetector, verifier: Verifier, history: History
     ) -> None:
-        self._tree, self._stalls, self._history = tree, stalls, context.history
-        self._verifier, self._recent_changes = verifier, recent_changes
-        self._ownership, self._workspace = verifier.context.ownership, verifier.context.workspace
-        self._solvers = [solver(context) for solver in choose.SOLVERS]
-        self._analyzer: FailureAnalyzer | None = None
+        self._tree, self._stalls, self._history = tree, stalls, history
+        self._verifier, self._ownership = verifier, verifier.context.ownership
 
     def situation(self) -> Situation:
         return situation_of(self._tree, self._history, self._stalls)
@@ -99,30 +78,6 @@ class Search:
         yield from self.start_over(action.node, action.reason, backtracks=action.backtracks)
         if doubts:
             yield e.Nudge(text=feedback.SET_ASIDE.format(doubts=" ".join(doubts)))
-
-    def propose(self) -> e.Events:
-        """Have the next solver ask the model."""
-        history, tree = self._history, self._tree
-        if text := nudge(history, self._stalls.repeats):
-            yield e.Nudge(text=text)
-        check = history.evidence.check
-        is_failing = check and check.role == "goal" and not check.passed
-        briefs = self._verifier.briefs(check) if check and is_failing else []
-        unwritten = [brief for brief in briefs if brief.is_unwritten]
-        yield from self._analyze(may_trace=not unwritten)
-        parent = Parent(
-            self._analyzer.codebase if self._analyzer else Codebase(self._workspace),
-            self._analyzer,
-            tree.since_gain,
-            briefs,
-            next_round(unwritten, tree.part_tries, alone=tree.has_spoilt_round),
-            tree.part_tries.copy(),
-        )
-        for _ in range(MAX_TRIES):
-            with suppress(TooLarge, Switched):
-                yield from choose.choose(self._solvers, parent, history).propose(parent)
-                return
-        raise AgentError("No engine would take the request. Run `agentnb doctor`, then resume.")
 
     def conclude(self, *, at_ceiling: bool) -> e.Events:
         """Leave the best candidate in place, at the end of an unfinished run."""
@@ -177,17 +132,3 @@ class Search:
         yield from ownership.arrive(commit)
         self._verifier.is_stale |= not holds
         self._verifier.saves.begin()
-
-    def _analyze(self, *, may_trace: bool) -> e.Events:
-        """Look for the cause of a new failure. It is traced only when an attempt opens on it."""
-        history, check = self._history, self._history.evidence.check
-        if not check or check.passed or check.measured:
-            self._analyzer = None
-            return
-        if not (self._analyzer and self._analyzer.is_for(history.request, check)):
-            assigned = history.evidence.assignment
-            codebase, program = Codebase(self._workspace), assigned.file if assigned else ""
-            self._analyzer = FailureAnalyzer(codebase, history.request, check, program)
-        if may_trace and history.attempt.kind == "new" and self._analyzer.wants_clues:
-            traces = yield from self._verifier.trace(check)
-            self._analyzer.add_clues(traces, self._recent_changes())

@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentnb.errors import AgentError
 from agentnb.events import Checkpoint, Notice, Saved, Undone
@@ -24,14 +25,14 @@ from agentnb.state.journal.lock import A_SAVE, BusyError, exclusive
 from agentnb.state.journal.runs import SAVES, Runs, RunSummary
 from agentnb.state.memory.lines import Lines
 from agentnb.state.memory.memory import Memory
-from agentnb.state.sync.mirror import Mirror
 from agentnb.state.sync.origin import Origin
-from agentnb.state.sync.replica import PRUNED
-from agentnb.state.sync.stores.choose import open_store
 from agentnb.state.sync.stores.folder import FolderStore
 from agentnb.state.sync.stores.protocol import Store
-from agentnb.state.sync.sync import Sync
 from agentnb.text import some
+
+if TYPE_CHECKING:
+    from agentnb.state.sync.mirror import Mirror
+    from agentnb.state.sync.sync import Sync
 
 
 class Project:
@@ -50,7 +51,7 @@ class Project:
         self.jobs = Lines(self.folder / "jobs.txt")
         self.memory = Memory(self.folder / "memory", self.runs, self.save, self._mask)
         setting = (settings.store or "").strip()
-        store = open_store(setting, self._workspace, self.folder) if setting else None
+        store = self._store(setting) if setting else None
         private = [self.folder.parent, self.folder]
         if isinstance(store, FolderStore):
             private.append(store.path)
@@ -240,7 +241,7 @@ class Project:
         if self._store_trouble and not self._runs.ids():
             raise AgentError(f"No run was restored. {self._store_trouble}")
 
-    def _flush(self, mirror: Mirror) -> Saved:
+    def _flush(self, mirror: "Mirror") -> Saved:
         problem, saved = self._origin.record(), mirror.flush()
         return Saved(ok=False, detail=problem) if problem and saved.ok else saved
 
@@ -254,7 +255,15 @@ class Project:
             raise AgentError(f"{path} is outside the workspace, {self._workspace}.")
         return place.relative_to(self._workspace).as_posix()
 
-    def _sync_with(self, store: Store) -> Sync:
+    def _store(self, setting: str) -> Store:
+        from agentnb.state.sync.stores.choose import open_store
+
+        return open_store(setting, self._workspace, self.folder)
+
+    def _sync_with(self, store: Store) -> "Sync":
+        from agentnb.state.sync.replica import PRUNED
+        from agentnb.state.sync.sync import Sync
+
         folder = self.folder / "stores" / _digest(store.name)
         lists = {
             **self.memory.lists,

@@ -129,7 +129,7 @@ class _Speech:
             sections.append(words.CODE.format(code=fenced(self._code())))
             sections.append(words.FIX.format(diff=fenced(diff, "diff")))
         sections.append(f"{words.LEVELS[self._level]} {in_language_of(self.rung.student)}".strip())
-        asker, request = self.runner.context.asker, "\n\n".join(sections)
+        asker, request = self.runner.load().context.asker, "\n\n".join(sections)
         return ask_privately(
             asker, "hint", words.TUTOR, request, tokens=REPLY_TOKENS, temperature=temperature
         )

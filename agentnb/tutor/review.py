@@ -54,7 +54,7 @@ class Review:
         for number, (module, changed) in enumerate(subjects.items(), 1):
             request = yield from self._request(runner, module, changed)
             reply = yield from ask_privately(
-                runner.context.asker, "review", words.REVIEWER, request, tokens=REPLY_TOKENS
+                runner.load().context.asker, "review", words.REVIEWER, request, tokens=REPLY_TOKENS
             )
             for remark in sorted(set(_remarks(reply.text, module))):
                 sentence = _sentence(remark, module, context)
@@ -87,7 +87,8 @@ class Review:
     def _request(
         self, runner: Runner, module: Module, changed: Collection[int]
     ) -> Generator[e.Event, None, str]:
-        room = int(Budgets.of(runner.context.asker.profile(), 200).room * CHARACTERS_A_TOKEN * 0.8)
+        profile = runner.load().context.asker.profile()
+        room = int(Budgets.of(profile, 200).room * CHARACTERS_A_TOKEN * 0.8)
         blocks = [block for line in changed if (block := module.block_at(line))]
         near = {line for block in blocks for line in range(block.start, block.end)} | {*changed}
         is_long = len(module.source) > room // 2

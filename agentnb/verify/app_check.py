@@ -18,7 +18,6 @@ from agentnb.verify.goal import EvalContext, Goal, read_output
 from agentnb.verify.judges import project_files
 from agentnb.verify.scratch import scratch_copy
 
-APP_RUNS = "the app runs"
 SECONDS = {"program": 10}
 USUAL_SECONDS = 40
 MAX_PROGRAMS = MAX_SHOWN = 3

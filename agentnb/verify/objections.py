@@ -19,7 +19,6 @@ from agentnb.verify.reports import (
     names_runner,
     objection,
 )
-from agentnb.verify.sabotage import Sabotage
 
 _TEST = re.compile("|".join({language.tests.opening for language in LANGUAGES}))
 
@@ -50,6 +49,8 @@ class Reading:
         is_vouched = (ran.tally or ran.parts) and not is_node(ran)
         if not is_goal or is_vouched or self.missing_words(spec):
             return ""
+        from agentnb.verify.sabotage import Sabotage
+
         problem = Sabotage(command, spec.expect, ran, self.first, frozen, context).objection()
         if problem == CANNOT_FAIL and self.first is None and not context.evidence.changed:
             raise AgentError(

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from agentnb.code.spectrum import Trace
-from agentnb.verify import probe, unittest_report
+from agentnb.verify import probe
 from agentnb.verify.goal import EvalContext
 
 MAX_TRACE_BYTES = 100_000_000
@@ -32,7 +32,7 @@ def probe_folder(context: EvalContext, failing: Iterable[str], seconds: float) -
 
 def report_unittest(folder: Path, report: Path) -> None:
     """Have unittest write a report, in each Python that has the folder on its PYTHONPATH."""
-    shutil.copy(unittest_report.__file__, folder / "agentnb_report.py")
+    shutil.copy(Path(__file__).with_name("unittest_report.py"), folder / "agentnb_report.py")
     with (folder / "sitecustomize.py").open("a", encoding="utf-8") as file:
         file.write(f"\nimport agentnb_report\nagentnb_report.report_to({str(report)!r})\n")
 

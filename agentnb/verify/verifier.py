@@ -3,18 +3,16 @@
 import time
 from collections.abc import Callable, Generator
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from agentnb import events as e
 from agentnb.code.spectrum import Trace
 from agentnb.errors import AgentError
 from agentnb.prompts.text import feedback
 from agentnb.text import clip, some
-from agentnb.verify.app_check import APP_RUNS, AppCheck
 from agentnb.verify.brief import Brief
-from agentnb.verify.build_check import BuildCheck
 from agentnb.verify.command import missing_program
 from agentnb.verify.discover import find_test_command, runs_all_tests
-from agentnb.verify.doubts.review import doubts_about
 from agentnb.verify.feedback import trim_failure
 from agentnb.verify.frozen import FrozenFiles
 from agentnb.verify.goal import EvalContext, Goal, GoalKind, LastWork, Proposal
@@ -23,10 +21,14 @@ from agentnb.verify.observed import Footprint, evidence_in
 from agentnb.verify.parts import limited
 from agentnb.verify.saves import SavedMeanwhile, UserSaves
 
+if TYPE_CHECKING:
+    from agentnb.verify.app_check import AppCheck
+
 MAX_OUTPUT = 16_000
 CONFIRMATIONS = 4
 TRIES = 3  # Of an evaluation during which the user saves files.
 FLOOR = "the changed files build and run"
+APP_RUNS = "the app runs"
 Checking = Generator[e.Event, None, e.Check]
 
 
@@ -105,6 +107,13 @@ class Verifier:
             yield (yield from self._check("baseline", self.guard or ""))
 
         yield from self._until_unchanged(evaluate)
+
+    @property
+    def app_check(self) -> "AppCheck":
+        """The check of the apps that the project has now."""
+        from agentnb.verify.app_check import AppCheck
+
+        return AppCheck(self.context)
 
     def is_due(self, *, claimed: bool) -> bool:
         """Whether to verify now.
@@ -214,7 +223,7 @@ class Verifier:
             yield guard
             if not guard.passed:
                 return
-        if AppCheck(self.context).apps:
+        if self.app_check.apps:
             yield (yield from self._check("guard", APP_RUNS))
 
     def _measure(self, best: e.Check | None) -> e.Events:
@@ -248,6 +257,8 @@ class Verifier:
         return [command for command in commands if command and command != self.spec.name]
 
     def _doubted(self, check: e.Check) -> Checking:
+        from agentnb.verify.doubts.review import doubts_about
+
         tracer = partial(self._goal_for(check.role, check.command).trace, check)
         doubts = doubts_about(check, self.context, self.frozen, tracer)
         yield from self.put_back()
@@ -256,10 +267,14 @@ class Verifier:
         return check.model_copy(update={"doubts": sentences, "is_suspect": is_suspect})
 
     def _goal_for(self, role: e.Role, command: str) -> Goal:
-        if role in ("goal", "floor"):
-            return self.goal if role == "goal" else BuildCheck(self.context)
+        if role == "goal":
+            return self.goal
+        if role == "floor":
+            from agentnb.verify.build_check import BuildCheck
+
+            return BuildCheck(self.context)
         if command == APP_RUNS:
-            return AppCheck(self.context)
+            return self.app_check
         functions = self.spec.functions if command == self.spec.check else ()
         return self._kind_of(e.GoalSpec(check=command, functions=functions)).open(self.context)
 

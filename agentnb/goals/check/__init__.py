@@ -46,11 +46,14 @@ class CheckOptions(GoalOptions):
 
     def protected(self, root: Path, request: str) -> "Protected":
         """The tests inside each notebook that the check gives to a grader."""
-        from agentnb.goals.notebook.evidence import protected
         from agentnb.verify.goal import Protected
         from agentnb.verify.graders.known import Graders
 
-        books = [protected(root, path) for path in Graders(str(self.check), root).notebooks()]
+        if not (paths := Graders(str(self.check), root).notebooks()):
+            return Protected()
+        from agentnb.goals.notebook.evidence import protected
+
+        books = [protected(root, path) for path in paths]
         return Protected(
             judges=[path for book in books for path in book.judges],
             globs=[glob for book in books for glob in book.globs],

@@ -101,6 +101,7 @@ class Shell:
         self._background: list[Job] = []
         self._unread: dict[Job, tuple[str, Capture]] = {}  # Of those, until their end is reported.
         self._watch: Callable[[str], object] = id
+        self._chores: list[Callable[[], object]] = []
 
     def open(
         self, access: Access, watch: Callable[[str], object], watcher: Watcher | None = None
@@ -121,6 +122,15 @@ class Shell:
             yield
         finally:
             self._view.access = access
+
+    @contextmanager
+    def meanwhile(self, chore: Callable[[], object]) -> Iterator[None]:
+        """Do a short piece of work while the first command of this block runs, if there is one."""
+        self._chores = [chore]
+        try:
+            yield
+        finally:
+            self._chores = []
 
     def suits(self, settings: Settings, secrets: Secrets) -> bool:
         """Whether this shell can be kept, with the model's work in its temporary folder."""
@@ -277,6 +287,8 @@ class Shell:
         deadline, code = shown + timeout, None
         try:
             self._memory.watch((*self._kept, *self._background, job))
+            while self._chores:
+                self._chores.pop()()
             while (code := job.wait(_POLL)) is None and time.monotonic() < deadline:
                 cancel.check()
                 text = capture.newest().strip() if time.monotonic() - shown > _SHOW_EVERY else None

@@ -52,7 +52,7 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # Imports make many objects and little garbage.
+    gc.set_threshold(200_000)  # Imports make many objects and little garbage.
     # httpx loads its own command line, and with it rich, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -85,7 +85,9 @@ def _fail(words: Sequence[str], reason: str, *, interrupted: bool = False) -> No
 
 
 def _dispatch(words: list[str]) -> int:
-    root: Any = typer.main.get_command(_app())
+    # Typer takes a millisecond for each command, so it is shown only the one that is named.
+    named = [command for command in COMMANDS if [command.__name__] == words[:1]]
+    root: Any = typer.main.get_command(_app(named or COMMANDS))
     at = _first_bare_word(words, root)
     word = "" if at is None else words[at]
     if at is not None and word in root.commands:
@@ -146,9 +148,9 @@ def _root(
     """
 
 
-def _app() -> typer.Typer:
+def _app(commands: Sequence[Any] = COMMANDS) -> typer.Typer:
     app = new_app(callback=_root)
-    for command in COMMANDS:
+    for command in commands:
         # Words after the prompt are let through, for a better answer than "extra argument".
         app.command(context_settings={"allow_extra_args": command is work.run})(spread(command))
     return app

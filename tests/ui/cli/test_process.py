@@ -50,6 +50,20 @@ def test_importing_the_package_loads_no_provider_or_widget():
     assert not loaded_by("agentnb.Agent()") & heavy
 
 
+def test_the_first_check_does_not_wait_for_the_models_half_to_load(workspace):
+    script = """
+import sys, agentnb
+def watch(event):
+    print(event.type, *sorted({"agentnb.solvers.choose", "httpx"} & {*sys.modules}))
+model = agentnb.ScriptedModel([])
+agentnb.Agent(model=model, mode="auto").run("Do it.", check="python -m absent", watch=watch)
+"""
+    lines = subprocess.check_output([sys.executable, "-c", script], cwd=workspace, text=True)
+    assert lines.startswith("started\n")
+    assert "\ncheckpoint\n" in lines
+    assert "\ncheck agentnb.solvers.choose httpx\n" in lines
+
+
 def test_json_loads_nothing_that_draws(model):
     model("Hi.")
     assert not imported_by("hi", "--json") & {"rich", "prompt_toolkit", "IPython", "ipywidgets"}
