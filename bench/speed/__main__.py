@@ -30,7 +30,7 @@ from bench.contest.project_tasks import project_tasks
 from bench.contest.tasks import Task, draw, named
 from bench.speed.assignment import assignment
 from bench.speed.table import Row, as_markdown
-from bench.speed.workloads import Rewrite, rewrite
+from bench.speed.workloads import Rewrite, rewrite, work_through
 
 WORKLOADS = ("rewrites", "assignment", "tail", "thinking")
 
@@ -97,7 +97,8 @@ class Bench:
             rewrites = [rewrite(model, task, self._cancel, think=False) for task in self._tasks]
             row.add_rewrites(rewrites, counts_guesses=bool(llama_props(url)))
         if "assignment" in self._options.only:
-            row.add_assignment(model, url, self._assignment, max(self._cancel.seconds_left, 1))
+            steps, seconds = self._options.steps, max(self._cancel.seconds_left, 1)
+            row.add_assignment(url, lambda: work_through(model, self._assignment, steps, seconds))
 
     def _thinking(self, url: str) -> None:
         """With --hard, this measures where a run with a goal thinks: after a failed try."""
@@ -153,6 +154,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--host", metavar="URL", help="measure this llama-server as it runs, and boot nothing")
     add("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="(all)")
     add("--tasks", type=positive, default=4, metavar="N", help="files to rewrite (%(default)s)")
+    add("--steps", type=positive, default=8, metavar="N", help="on the assignment (%(default)s)")
     add("--hard", action="store_true", help="think only where a quick try is wrong")
     add("--humaneval", type=Path, metavar="FILE", help="write these functions, and mend no bugs")
     add("--exercism", type=Path, metavar="DIR", help="take the assignment from exercism/python")

@@ -1,15 +1,13 @@
 """One row of measurements for each choice of settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 
 import httpx
 
-from agentnb.models.protocol import Model
 from agentnb.text import one_line
-from bench.contest.tasks import Task
-from bench.speed.workloads import Rewrite, work_through
+from bench.speed.workloads import Rewrite, Worked
 
 HEADINGS = (
     "Engine and settings",
@@ -19,7 +17,7 @@ HEADINGS = (
     "Tokens a pass",
     "Parts right",
     "Assignment, s",
-    "Of that, in the model",
+    "Share of its T4 s outside the model",
     "Its passes",
     "A changed tail is read",
 )
@@ -36,7 +34,7 @@ class Row:
     tokens_a_pass: str = "-"
     parts_right: str = "-"
     seconds: str = "-"
-    in_model: str = "-"
+    outside: str = "-"
     passes: str = "-"
     changed_tail: str = "-"
 
@@ -58,13 +56,13 @@ class Row:
             passes = written - sum(usage.tokens_guessed for usage in usages)
             self.tokens_a_pass = f"{written / max(passes, 1):.2f}"
 
-    def add_assignment(self, model: Model, url: str, task: Task, seconds: float) -> None:
+    def add_assignment(self, url: str, work: Callable[[], Worked]) -> None:
         """Run the assignment, and count the server's forward passes if it tells them."""
         before = _passes_so_far(url)
-        worked = work_through(model, task, seconds)
+        worked = work()
         after = _passes_so_far(url)
         self.parts_right = f"{sum(part.passed for part in worked.parts)} of {len(worked.parts)}"
-        self.seconds, self.in_model = f"{worked.seconds:.1f}", f"{worked.in_model:.1f}"
+        self.seconds, self.outside = f"{worked.seconds:.1f}", f"{worked.share_outside:.0%}"
         if before is not None and after is not None:
             self.passes = f"{after - before} for {worked.written} tokens"
 

@@ -13,6 +13,7 @@ from agentnb.agent import Agent
 from agentnb.cancel import CancelToken
 from agentnb.models.profiles import COLDEST_THINKING
 from agentnb.models.protocol import Completion, Model, Prompt, reply_to
+from agentnb.models.speed import T4
 from agentnb.secrets import Secrets
 from agentnb.settings import Settings
 from agentnb.text import fenced
@@ -21,7 +22,6 @@ from bench.contest.tasks import Task, lay_out
 
 SYSTEM = e.Message(role="system", content="You are a careful Python programmer.")
 ANSWER_TOKENS = 500
-ASSIGNMENT_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,15 @@ class Worked:
 
     seconds: float
     in_model: float
+    read: int  # Tokens, less those that the server had in its cache.
     written: int
     parts: tuple[e.Part, ...]
+
+    @property
+    def share_outside(self) -> float:
+        """How much of its T4 seconds the run spent outside the model."""
+        outside = self.seconds - self.in_model
+        return outside / (outside + self.read / T4.reads + self.written / T4.writes)
 
 
 def rewrite(model: Model, task: Task, cancel: CancelToken, *, think: bool) -> Rewrite:
@@ -60,15 +67,15 @@ def rewrite(model: Model, task: Task, cancel: CancelToken, *, think: bool) -> Re
     return Rewrite(reply, bool(block and _passes(task, {path: block[1]})))
 
 
-def work_through(model: Model, task: Task, seconds: float) -> Worked:
-    """Give agentnb a few steps on the task."""
+def work_through(model: Model, task: Task, steps: int, seconds: float) -> Worked:
+    """Give agentnb so many steps on the task."""
     with _scratch(task.files) as folder:
         agent = Agent(folder, state=folder.with_name("state"), model=model, mode="auto")
         began = time.monotonic()
         events = agent.run(
             task.prompt,
             check=task.check,
-            max_steps=ASSIGNMENT_STEPS,
+            max_steps=steps,
             max_seconds=seconds,
             watch=lambda _: None,
         ).events
@@ -77,6 +84,7 @@ def work_through(model: Model, task: Task, seconds: float) -> Worked:
     return Worked(
         seconds,
         sum(reply.seconds for reply in replies),
+        sum(reply.usage.tokens_in - reply.usage.tokens_cached for reply in replies),
         sum(reply.usage.tokens_out for reply in replies),
         next(event.parts for event in events if isinstance(event, e.Finished)),
     )
