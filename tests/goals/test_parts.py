@@ -266,3 +266,46 @@ def test_no_code_asks_which_kind_of_goal_or_solver_it_has():
         if re.search(pattern, line)
     ]
     assert not found
+
+
+TRIP = {
+    "trip.py": "def fare(stops):\n    pass\n\n\ndef total(stops, tip):\n    pass\n",
+    "test_trip.py": """\
+import unittest
+
+from trip import fare, total
+
+
+class Test(unittest.TestCase):
+    def test_fare(self):
+        self.assertEqual(fare(2), 6)
+
+    def test_total(self):
+        self.assertEqual(total(2, 1), 7)
+""",
+}
+
+
+def test_a_part_that_has_failed_is_shown_the_finished_parts_before_it(workspace):
+    def reply(prompt):
+        opening = prompt.messages[-1].content
+        if "def total" not in opening:
+            return " return 3 * stops"
+        return " return fare(stops) + tip" if "3 * stops" in opening else " return stops + tip"
+
+    agent, model = scripted(lay_out(workspace, TRIP), reply, profile=TINY)
+    assert agent.run("Do it.", check=UNITTEST, max_steps=3).outcome == "verified"
+    assert "def fare" not in text_of(model.prompts[1])
+
+
+def test_a_test_of_all_the_functions_is_no_part_of_any_one(workspace):
+    every = "\n    def test_docstrings(self):\n        assert fare.__doc__ and total.__doc__\n"
+    files = TRIP | {"test_trip.py": TRIP["test_trip.py"] + every}
+    replies = [" return 3 * stops", " return 3 * stops + tip"]
+    agent, _ = scripted(lay_out(workspace, files), replies, profile=TINY)
+    parts = agent.run("Do it.", check=UNITTEST, max_steps=2).parts
+    assert [(one.name, one.passed) for one in parts] == [
+        ("fare", True),
+        ("total", True),
+        ("other tests", False),
+    ]

@@ -12,6 +12,7 @@ from agentnb.text import estimate_tokens, names_in
 from agentnb.verify.brief import Brief
 
 SETTING_TOKENS = 500
+NEAREST = 2  # Finished parts that a failed one is shown, if they fit.
 TEST_TOKENS = 400  # For a goal of one part. Each of several gets half.
 
 
@@ -33,6 +34,8 @@ def briefs_of(assignment: Assignment, check: e.Check, codebase: Codebase) -> Ite
             sources = [case.source for case in question.cases]
             lead, *between, tail = stub.given("\n".join(sources))
             lead = with_parameters(lead, stub.name, sources)
+            # A part that has failed may build on an earlier one, which its statement doesn't name.
+            finished = [] if is_first else _finished_before(question, assignment, failing)
             yield Brief(
                 part=question.name,
                 path=now.module.path,
@@ -42,11 +45,17 @@ def briefs_of(assignment: Assignment, check: e.Check, codebase: Codebase) -> Ite
                 tail=tail,
                 background=handout.background,
                 statement=statement,
-                setting=_setting(now, names_in(f"{statement} {lead}") | question.uses),
+                setting=_setting(now, names_in(f"{statement} {lead}") | question.uses, finished),
                 tests=_tests(question, verdicts, room, is_first=is_first),
                 failure="" if is_first else "\n\n".join(list(dict.fromkeys(failures))[:2]),
                 needs=tuple(sorted(question.uses & failing)) if now.definition else (),
             )
+
+
+def _finished_before(question: Question, assignment: Assignment, failing: set[str]) -> list[str]:
+    """The names of the code of the earlier parts that pass, the nearest first."""
+    earlier = assignment.questions[: assignment.questions.index(question)]
+    return [unit.name for one in reversed(earlier) if one.name not in failing for unit in one.units]
 
 
 def _as_it_stands(stub: Unit, codebase: Codebase) -> Unit:
@@ -58,7 +67,7 @@ def _as_it_stands(stub: Unit, codebase: Codebase) -> Unit:
     return Unit(module, stub.name)
 
 
-def _setting(unit: Unit, mentioned: set[str]) -> str:
+def _setting(unit: Unit, mentioned: set[str], finished: Sequence[str]) -> str:
     """The file's imports and constants, the unit's class, and the finished code that it may use."""
     module, shown = unit.module, Excerpts(SETTING_TOKENS)
     around = [one for one in module.outline if one.kind == "class" and one != unit.definition]
@@ -66,9 +75,11 @@ def _setting(unit: Unit, mentioned: set[str]) -> str:
         is_given = one != unit.definition and not Unit(module, one.name, one).is_blank
         if one.kind in ("import", "variable") and not one.owner and is_given:
             shown.add(module, range(one.start, one.end))
-    for other in units_of(module):
-        if other.name in mentioned - {unit.name} and not other.is_unwritten:
-            shown.add(module, other.lines)
+    written = [one for one in units_of(module) if one.name != unit.name and not one.is_unwritten]
+    for other in (one for one in written if one.name in mentioned):
+        shown.add(module, other.lines)
+    for other in (one for name in finished[:NEAREST] for one in written if one.name == name):
+        shown.add(module, other.lines)
     shown.add(module, [one.header for one in around if one.start <= unit.lines.start < one.end])
     return shown.text(module, marks_gaps=False)
 

@@ -113,9 +113,11 @@ def _tested(cases: Sequence[Case], units: Sequence[Unit]) -> list[Question]:
     """A part for each unit that some test is about. Stubs that only others use go with those."""
     questions = {unit.name: Question(unit.name, [unit]) for unit in units}
     others = Question(OTHER_TESTS)
+    titles = [_title(case) for case in cases]
+    titled = {unit.name for unit in units if any(map(name_parts(unit.name).issubset, titles))}
     for case in cases:
         used = [unit for unit in units if unit.name in case.uses]
-        subject = _subject(case, used)
+        subject = None if _is_about_all(case, used, titled) else _subject(case, used)
         question = questions[subject.name] if subject else others
         question.cases.append(case)
         question.uses |= {unit.name for unit in used} - {question.name}
@@ -127,9 +129,22 @@ def _tested(cases: Sequence[Case], units: Sequence[Unit]) -> list[Question]:
     return tested
 
 
+def _title(case: Case) -> set[str]:
+    return name_parts(case.name.rpartition("::")[2])
+
+
+def _is_about_all(case: Case, used: Sequence[Unit], titled: set[str]) -> bool:
+    """Whether a test spans several units that have tests of their own, and singles none out.
+
+    As a test of one of them, it would fail however right that one is.
+    """
+    is_named = any(name_parts(unit.name) & _title(case) for unit in used)
+    return len(used) > 1 and not is_named and all(unit.name in titled for unit in used)
+
+
 def _subject(case: Case, used: Sequence[Unit]) -> Unit | None:
     """The unit that a test is about: the one in its title, or else the last that it uses."""
-    title = name_parts(case.name.rpartition("::")[2])
+    title = _title(case)
 
     def likeness(unit: Unit) -> tuple[bool, bool, int]:
         own = name_parts(unit.name)
