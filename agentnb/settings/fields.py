@@ -34,7 +34,7 @@ class Settings(Record):
 
     provider: tuple[Provider, ...] = ()
     engine: EngineName | None = None  # What `boot` starts.
-    thinking: Thinking = "long"
+    thinking: Thinking = "short"
     ollama_host: str = LOCAL_OLLAMA
     ollama_model: str | None = None
     key: SecretStr | None = None  # The gateway's.

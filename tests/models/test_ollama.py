@@ -143,7 +143,7 @@ def test_long_thinking_is_stopped_and_handed_back():
     assert done.thinking in second["messages"][-1]["content"]
     assert second["options"]["num_predict"] < first["options"]["num_predict"]
     assert (done.text, done.cut_off) == ("Answer.", False)
-    assert done.usage.tokens_out > 1024
+    assert 256 < done.usage.tokens_out < 300  # The short budget, and then the answer.
 
 
 def test_gpt_oss_thinks_low_gets_its_thinking_back_and_is_hurried_once():
