@@ -116,7 +116,7 @@ class StressTest:
                     f"On the input {one_line(repr(given), 120)}, {self._name} and the model's slow "
                     f"solution differ: {one_line(fault, 200)}. Work it out by hand."
                 )
-                return Finding(sentence, True, f"Input:\n{given}{fault}", agreed + 1)
+                return Finding(sentence, True, f"Input:\n{given}{fault}", has_compared=True)
             agreed += 1
         sentence = f"It agrees with a slow solution on {counted(agreed, 'small input')}."
         return Finding(sentence, has_compared=agreed > 0)
