@@ -21,6 +21,7 @@ class Brief:
     background: str = ""  # What the handout says of all its parts.
     statement: str = ""  # Its own section of the handout.
     setting: str = ""  # The code that it depends on, which runs before it.
+    wider_setting: str = ""  # The same, with finished parts that its statement does not name.
     tests: str = ""
     failure: str = ""
     is_unwritten: bool = True  # Its code is a stub, or an earlier answer of the model's.

@@ -309,3 +309,15 @@ def test_a_test_of_all_the_functions_is_no_part_of_any_one(workspace):
         ("total", True),
         ("other tests", False),
     ]
+
+
+def test_later_tries_are_not_shown_a_finished_part_that_was_no_help(workspace):
+    def reply(prompt):
+        is_total = "def total" in prompt.messages[-1].content
+        return f" return {len(model.prompts)}" if is_total else " return 3 * stops"
+
+    agent, model = scripted(lay_out(workspace, TRIP), reply, profile=TINY)
+    agent.run("Do it.", check=UNITTEST, max_steps=6)
+    openings = [prompt.messages[-1].content for prompt in model.prompts]
+    shown = ["def fare" in one for one in openings if "def total" in one]
+    assert shown == [False, True, False, False]

@@ -34,8 +34,8 @@ def briefs_of(assignment: Assignment, check: e.Check, codebase: Codebase) -> Ite
             sources = [case.source for case in question.cases]
             lead, *between, tail = stub.given("\n".join(sources))
             lead = with_parameters(lead, stub.name, sources)
-            # A part that has failed may build on an earlier one, which its statement doesn't name.
-            finished = [] if is_first else _finished_before(question, assignment, failing)
+            mentioned = names_in(f"{statement} {lead}") | question.uses
+            finished = _finished_before(question, assignment, failing)
             yield Brief(
                 part=question.name,
                 path=now.module.path,
@@ -45,7 +45,8 @@ def briefs_of(assignment: Assignment, check: e.Check, codebase: Codebase) -> Ite
                 tail=tail,
                 background=handout.background,
                 statement=statement,
-                setting=_setting(now, names_in(f"{statement} {lead}") | question.uses, finished),
+                setting=_setting(now, mentioned),
+                wider_setting=_setting(now, mentioned, finished),
                 tests=_tests(question, verdicts, room, is_first=is_first),
                 failure="" if is_first else "\n\n".join(list(dict.fromkeys(failures))[:2]),
                 needs=tuple(sorted(question.uses & failing)) if now.definition else (),
@@ -67,7 +68,7 @@ def _as_it_stands(stub: Unit, codebase: Codebase) -> Unit:
     return Unit(module, stub.name)
 
 
-def _setting(unit: Unit, mentioned: set[str], finished: Sequence[str]) -> str:
+def _setting(unit: Unit, mentioned: set[str], finished: Sequence[str] = ()) -> str:
     """The file's imports and constants, the unit's class, and the finished code that it may use."""
     module, shown = unit.module, Excerpts(SETTING_TOKENS)
     around = [one for one in module.outline if one.kind == "class" and one != unit.definition]

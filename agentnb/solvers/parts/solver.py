@@ -58,6 +58,10 @@ class Parts(Solver):
         answers: list[Answer] = []
 
         def job(brief: Brief, slots: int) -> Job:
+            # It may build on an earlier part. But a model also calls what it is shown for no
+            # reason, so only the first tries after a failure see that code.
+            if brief.wider_setting and 0 < parent.tries[brief.part] < self._tries_before_mending:
+                brief = replace(brief, setting=brief.wider_setting)
             if answer := (yield from self._answer(_after(answers, brief), parent, slots)):
                 answers.append(answer)
 
