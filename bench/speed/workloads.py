@@ -84,7 +84,7 @@ def work_through(model: Model, task: Task, steps: int, seconds: float) -> Worked
     return Worked(
         seconds,
         sum(reply.seconds for reply in replies),
-        sum(reply.usage.tokens_in - reply.usage.tokens_cached for reply in replies),
+        sum(reply.usage.tokens_in - (reply.usage.tokens_cached or 0) for reply in replies),
         sum(reply.usage.tokens_out for reply in replies),
         next(event.parts for event in events if isinstance(event, e.Finished)),
     )
