@@ -20,14 +20,18 @@ class Batch:
         self.prompt, self.cancel = prompt, cancel
         self._answer, self._chunks = answer, chunks_in(answer)
         self._untaken: dict[int, deque[Chunk]] = {index: deque() for index in range(samples)}
-        self.is_begun = False  # Whether a sample has been taken.
 
     def __len__(self) -> int:
         return len(self._untaken)
 
+    @property
+    def is_begun(self) -> bool:
+        """Whether its first sample has been taken."""
+        return 0 not in self._untaken
+
     def take(self) -> Generator[Chunk | Countdown, None, None]:
         """The chunks of the next sample. The request ends with the last one that is taken."""
-        index, self.is_begun = min(self._untaken), True
+        index = min(self._untaken)
         try:
             while (chunk := self._next(index)) is not None:
                 yield chunk
